@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.18)
+project(mpi-check VERSION 0.1.0 LANGUAGES C CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+option(BUILD_TESTING "Build the unit tests, fuzzers and simulation" ON)
+option(MPI_CHECK_WERROR "Treat compiler warnings as errors" OFF)
+
+include(GNUInstallDirs)
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Dependencies)
+include(Conventions)
+
+add_subdirectory(base)
+add_subdirectory(check)
+add_subdirectory(pmishim)
+add_subdirectory(spank)
+add_subdirectory(prolog)
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,83 @@
+#include "base/process.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <csignal>
+
+namespace mpicheck {
+
+void close_from(int first) {
+#ifdef SYS_close_range
+  if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
+#endif
+  // Linux before 5.9. slurmstepd keeps its descriptors low.
+  for (int fd = first; fd < 4096; ++fd) close(fd);
+}
+
+void arrange_descriptors(std::initializer_list<int> fds) {
+  // Copy them out of the way first: a source may be another's target.
+  std::array<int, 8> copies{};
+  const int count = static_cast<int>(fds.size());
+  int index = 0;
+  for (const int fd : fds) {
+    copies[index++] = fcntl(fd < 0 ? open("/dev/null", O_RDWR) : fd, F_DUPFD, count);
+  }
+  for (index = 0; index < count; ++index) dup2(copies[index], index);
+  close_from(count);
+}
+
+namespace {
+
+pid_t start_captured(char** argv, char** envp, int output) {
+  // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  const pid_t child = vfork();
+  if (child == 0) {
+    arrange_descriptors({-1, output, output});
+    const rlimit no_core{0, 0};
+    setrlimit(RLIMIT_CORE, &no_core);
+    execve(argv[0], argv, envp);
+    _exit(126);
+  }
+  // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  return checked(child, "vfork");
+}
+
+}  // namespace
+
+Captured capture(const Words& command, const Environment& env, int timeout_ms) {
+  constexpr size_t output_limit = 4 << 20;
+  std::array<int, 2> ends{};
+  checked(pipe2(ends.data(), O_CLOEXEC), "pipe");
+  const Fd reader(ends[0]);
+  const pid_t child = start_captured(null_terminated(command).data(),
+                                     null_terminated(env.entries()).data(), Fd(ends[1]).get());
+
+  using Clock = std::chrono::steady_clock;
+  const auto deadline = Clock::now() + std::chrono::milliseconds(timeout_ms);
+  Captured result;
+  bool closed = false;
+  while (!closed && result.output.size() < output_limit) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
+    pollfd ready{reader.get(), POLLIN, 0};
+    if (left <= 0 || TEMP_FAILURE_RETRY(poll(&ready, 1, static_cast<int>(left))) <= 0) break;
+    std::array<char, 16384> block;
+    const ssize_t count = read(reader.get(), block.data(), block.size());
+    closed = count <= 0;
+    if (!closed) result.output.append(block.data(), count);
+  }
+  if (!closed) kill(child, SIGKILL);
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+  result.finished = closed && WIFEXITED(status);
+  result.exit_code = WEXITSTATUS(status);
+  return result;
+}
+
+}  // namespace mpicheck

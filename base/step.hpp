@@ -1,0 +1,36 @@
+// A Slurm step as its tasks' environment describes it.
+#pragma once
+
+#include "base/environment.hpp"
+
+namespace mpicheck {
+
+// How the tasks are spread. Every node sees the same.
+struct Layout {
+  std::vector<int> tasks_per_node;
+  std::string distribution;  // "block", "cyclic", "plane" or "arbitrary"
+
+  int nodes() const { return static_cast<int>(tasks_per_node.size()); }
+  int tasks() const;
+  int most_per_node() const;
+
+  // Reads Slurm's notation, as in "2(x3),1".
+  static std::optional<Layout> parse(std::string_view counts, std::string_view distribution);
+};
+
+struct Step {
+  std::string id;  // "job.step"
+  Layout layout;
+  int node = 0;
+  std::string node_name;
+  std::vector<int> local_ranks;
+  int rank = 0;
+
+  // Nothing outside a step, and in batch and interactive steps, which serve no PMI.
+  static std::optional<Step> from(const Environment& env);
+};
+
+// Batch, extern and interactive steps have IDs from here up.
+constexpr uint32_t first_special_step = 0xfffffff0;
+
+}  // namespace mpicheck

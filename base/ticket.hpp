@@ -1,0 +1,49 @@
+// What srun's plugin tells the nodes, and each node's plugin tells its launchers.
+#pragma once
+
+#include <tuple>
+
+#include "base/mode.hpp"
+
+namespace mpicheck {
+
+// Slurm forwards names that start with SLURM even under --export=NONE.
+// The launcher removes all of these before it starts the program.
+namespace handoff {
+constexpr const char* ticket = "SLURM_MPI_CHECK_TICKET";
+constexpr const char* program = "SLURM_MPI_CHECK_PROGRAM";
+constexpr const char* arguments = "SLURM_MPI_CHECK_ARGUMENTS";  // for a TaskProlog
+constexpr const char* hidden_preload = "SLURM_MPI_CHECK_HIDDEN_PRELOAD";
+constexpr const char* extra_preload = "SLURM_MPI_CHECK_EXTRA_PRELOAD";
+constexpr const char* error_prefix = "SLURM_MPI_CHECK_ERROR_PREFIX";
+constexpr std::array<const char*, 6> all = {ticket,         program,       arguments,
+                                            hidden_preload, extra_preload, error_prefix};
+constexpr std::string_view argument_separator = "\x1f";
+}  // namespace handoff
+
+struct Ticket {
+  Mode mode = Mode::Off;
+  bool asked = false;           // by the user, rather than by the site's default
+  bool typed_none = false;      // the user typed --mpi=none
+  bool multi_prog = false;      // --multi-prog
+  bool mixed = false;           // ranks may run different programs, so the nodes must agree
+  bool syslog = false;          // log=syslog
+  bool argv0_replaced = false;  // the program's name is in handoff::program alone
+  int app = 0;                  // orders the programs of a mixed step
+  int ledger_fd = -1;           // one byte per local task, set by slurmstepd when the task ends
+  std::string socket_token;     // unguessable names, so that no other user can take them first
+  std::string scratch_token;
+
+  auto fields() {
+    return std::tie(mode, asked, typed_none, multi_prog, mixed, syslog, argv0_replaced, app,
+                    ledger_fd, socket_token, scratch_token);
+  }
+
+  std::string text() const;
+  static std::optional<Ticket> parse(std::string_view text);
+
+  // The private folder of a bridged step on one node.
+  std::string scratch_folder() const { return "/dev/shm/mpi-check." + scratch_token; }
+};
+
+}  // namespace mpicheck

@@ -1,0 +1,36 @@
+// Everything that reading files can tell about a command. Nothing after this does I/O.
+#pragma once
+
+#include "check/families/family.hpp"
+#include "check/finding.hpp"
+#include "check/program/target.hpp"
+
+namespace mpicheck {
+
+struct Facts {
+  Words command;
+  Target target;
+  std::optional<Image> image;     // for an executable
+  std::vector<Runtime> runtimes;  // see find_runtimes
+  bool opaque = false;            // MPI could turn up later, in it or in a child
+  bool calls_init = false;        // and does not merely link an MPI
+  bool calls_spawn = false;
+  bool uses_nvshmem = false;
+  Findings findings;  // those that hold under every server
+
+  static Facts gather(const Words& command, const Environment& env, Occasion occasion);
+
+  // The one that decides the launch; null if the program has none of its own.
+  const Runtime* runtime() const {
+    return runtimes.empty() || runtimes[0].object.preload_only ? nullptr : runtimes.data();
+  }
+  // "./solver (MPICH 4.0.2)"
+  std::string subject() const {
+    return runtime() ? target.label + " (" + runtime()->title() + ")" : target.label;
+  }
+};
+
+// The variables that can change the facts. Tasks that agree on these share one inspection.
+Environment variables_that_matter(const Environment& env);
+
+}  // namespace mpicheck

@@ -1,0 +1,48 @@
+// Every kind of finding. To add one: write its file, list it here and in docs/findings.md.
+#pragma once
+
+#include "check/facts.hpp"
+#include "check/situation.hpp"
+
+namespace mpicheck::findings {
+
+// About the program in any launch. They run once for each program, and may read files.
+void unloadable(const Facts& facts, Findings& out);
+void two_mpis(const Facts& facts, Findings& out);
+void preload(const Facts& facts, Findings& out);
+void symbol_clash(const Facts& facts, Findings& out);
+void fabric(const Facts& facts, Findings& out);
+inline constexpr std::array of_program = {unloadable, two_mpis, preload, symbol_clash, fabric};
+
+// A program that has a runtime, in one situation.
+struct Launch {
+  const Facts& facts;
+  const Runtime& runtime;
+  const Situation& situation;
+  const Environment& env;  // as the wrappers leave it
+  Attempt attempt;
+  bool connects;  // the runtime reaches the server
+
+  bool uses(Route route) const { return connects && attempt.client->route == route; }
+};
+
+// About one launch. They do no I/O.
+void pmi_mismatch(const Launch& launch, Findings& out);
+void stale_variables(const Launch& launch, Findings& out);
+void rank_layout(const Launch& launch, Findings& out);
+void pmix_modules(const Launch& launch, Findings& out);
+void server_faults(const Launch& launch, Findings& out);
+void node_resources(const Launch& launch, Findings& out);
+inline constexpr std::array of_launch = {pmi_mismatch, stale_variables, rank_layout,
+                                         pmix_modules, server_faults,   node_resources};
+
+void nested_launcher(const Facts& facts, const Situation& situation, Findings& out);
+
+// For `inspect --symbols`: strong symbols that two files of one process both export.
+void duplicate_symbols(const Facts& facts, Findings& out);
+
+// For `mpi-check node` too.
+void shm_space(const NodeFacts& node, int local_tasks, Findings& out);
+void locked_memory(const NodeFacts& node, Findings& out);
+
+}  // namespace mpicheck::findings

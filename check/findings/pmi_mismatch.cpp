@@ -1,0 +1,54 @@
+// The program does not speak what the step serves.
+#include <fmt/format.h>
+
+#include "check/findings/findings.hpp"
+
+namespace mpicheck::findings {
+namespace {
+
+std::string cause(const Launch& launch) {
+  const Client* client = launch.attempt.client;
+  const std::string subject = launch.facts.subject();
+  if (client && client->route == Route::Nowhere) {
+    return fmt::format("{} needs {}, which is not installed", subject, client->library);
+  }
+  if (client && client->route == Route::HydraWire && launch.situation.server() == Server::Pmi2) {
+    return subject + " speaks a dialect of PMI-2 that Slurm's pmi2 rejects";
+  }
+  if (!client && reaches(launch.runtime.clients.front().route, launch.situation.server())) {
+    return subject + " is told by its environment not to use what this step serves";
+  }
+  return fmt::format("{} speaks {}, but this step serves {}", subject,
+                     name_of((client ? *client : launch.runtime.clients.front()).flavor),
+                     launch.situation.served);
+}
+
+}  // namespace
+
+void pmi_mismatch(const Launch& launch, Findings& out) {
+  if (launch.connects) return;
+  const Runtime& runtime = launch.runtime;
+  const Client* client = launch.attempt.client;
+  // Cray's library has ways of its own that we have not seen run.
+  const bool certain = launch.facts.calls_init && (!client || client->route != Route::Pals);
+  Finding finding{"pmi-mismatch", certain ? Severity::Error : Severity::Warning, cause(launch)};
+  finding.evidence = {launch.attempt.runs_alone
+                          ? "unrepaired, each task would run alone as rank 0 of 1"
+                          : "unrepaired, it would abort at start-up"};
+  if (!launch.facts.calls_init) finding.evidence = {"it may never start MPI: no call was found"};
+
+  const std::string named = launch.env.get("I_MPI_PMI_LIBRARY");
+  if (runtime.forced || !runtime.forced_problem.empty()) {
+    finding.id = "intel-pmi-library";
+    finding.evidence.push_back("I_MPI_PMI_LIBRARY=" + named);
+    if (!runtime.forced) {
+      finding.message = fmt::format("{} would load I_MPI_PMI_LIBRARY={}, which {}",
+                                    launch.facts.subject(), named, runtime.forced_problem);
+    }
+  }
+  finding.repair = Repair::Bridge;
+  finding.about_server = true;
+  out.push_back(finding);
+}
+
+}  // namespace mpicheck::findings

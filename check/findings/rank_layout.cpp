@@ -1,0 +1,77 @@
+// The program would be wrong about which ranks share a node.
+#include <fmt/format.h>
+
+#include "check/findings/findings.hpp"
+
+namespace mpicheck::findings {
+namespace {
+
+Words counts_of(const Layout& layout) {
+  Words counts;
+  for (const int count : layout.tasks_per_node) {
+    if (counts.size() == 16) break;
+    counts.push_back(std::to_string(count));
+  }
+  return {fmt::format("tasks per node: {} ({})", join(counts, ","), layout.distribution)};
+}
+
+// On PMI-1, Intel MPI 2021 never asks for the map: it assumes even blocks.
+void intel_guess(const Launch& launch, Findings& out) {
+  const auto& layout = launch.situation.layout;
+  const Flavor flavor = launch.attempt.client->flavor;
+  if (launch.runtime.family != &intel_mpi_family ||
+      (flavor != Flavor::Pmi1Wire && flavor != Flavor::LibPmi)) {
+    return;
+  }
+  Finding finding{"intel-layout", Severity::Warning,
+                  launch.facts.subject() +
+                      " guesses the layout on PMI-1, and an uneven one fails "
+                      "with \"unable to allocate shared memory\""};
+  if (layout) {
+    const auto& counts = layout->tasks_per_node;
+    const int spread = layout->most_per_node() - *std::min_element(counts.begin(), counts.end());
+    if (spread == 0 && (layout->distribution == "block" || counts[0] == 1)) return;
+    if (spread > 1) finding.severity = Severity::Error;
+    finding.evidence = counts_of(*layout);
+  }
+  finding.about_server = true;
+  finding.repair = launch.situation.server() == Server::Pmi2 ? Repair::Edit : Repair::Bridge;
+  if (finding.repair == Repair::Edit) {
+    finding.edits =
+        launch.runtime.family->steer(launch.runtime, launch.situation.installation)->edits;
+  }
+  out.push_back(finding);
+}
+
+// Slurm's map puts each rank of an arbitrary layout on its own node, and has no length limit.
+bool slurm_map_is_bad(const Layout& layout) {
+  constexpr int block_length = 10;
+  constexpr int longest_value = 1000;
+  const auto& counts = layout.tasks_per_node;
+  int blocks = layout.distribution == "block" ? 1 : layout.most_per_node();
+  for (size_t node = 1; node < counts.size(); ++node) blocks += counts[node] != counts[node - 1];
+  return (layout.distribution == "arbitrary" && layout.most_per_node() > 1) ||
+         blocks * block_length > longest_value;
+}
+
+}  // namespace
+
+void rank_layout(const Launch& launch, Findings& out) {
+  const auto& layout = launch.situation.layout;
+  if (!launch.connects || !launch.situation.may_span_nodes()) return;
+  if (launch.uses(Route::Wire) && layout && slurm_map_is_bad(*layout)) {
+    out.push_back(
+        {"rank-map",
+         Severity::Warning,
+         fmt::format("Slurm's pmi2 cannot tell {} which ranks share a node in this layout",
+                     launch.facts.subject()),
+         counts_of(*layout),
+         "",
+         Repair::Bridge,
+         {},
+         true});
+  }
+  intel_guess(launch, out);
+}
+
+}  // namespace mpicheck::findings

@@ -1,0 +1,102 @@
+// The program cannot even be loaded.
+#include <fmt/format.h>
+
+#include "check/findings/findings.hpp"
+
+namespace mpicheck::findings {
+namespace {
+
+// The mismatch covers a missing PMI library, and the shim can stand in for it.
+bool shim_replaces(const Facts& facts, const Object& object) {
+  return facts.runtime() != nullptr && any(facts.runtime()->clients, [&](const Client& client) {
+           return client.shim_fits && client.library == object.name;
+         });
+}
+
+std::string library_remedy(const Image& image) {
+  const std::string exported = lower(image.env().get("SLURM_EXPORT_ENV"));
+  if (!image.env().has("LD_LIBRARY_PATH") && !exported.empty() && !starts_with(exported, "all")) {
+    return fmt::format("--export={} dropped LD_LIBRARY_PATH; add --export=ALL to srun.",
+                       image.env().get("SLURM_EXPORT_ENV"));
+  }
+  return "Load the module that provides it, or add its folder to LD_LIBRARY_PATH.";
+}
+
+void missing_libraries(const Facts& facts, Findings& out) {
+  const Image& image = *facts.image;
+  Words names;
+  Words evidence;
+  for (const Object& object : image.objects()) {
+    if (!object.path.empty() || has(names, object.name) || shim_replaces(facts, object)) continue;
+    names.push_back(object.name);
+    evidence.push_back(join(object.chain(), " -> "));
+  }
+  if (names.empty()) return;
+  evidence.push_back("loader: " + image.interpreter());
+  out.push_back({"missing-library", Severity::Error,
+                 fmt::format("{} needs {}, which its loader cannot find", facts.target.label,
+                             join(names, ", ")),
+                 evidence, library_remedy(image)});
+}
+
+void broken_program(const Target& target, Findings& out) {
+  const ElfFile::State state = target.elf->state();
+  // binfmt_misc may run another architecture or format, and execute-only files do run.
+  const bool emulated =
+      contains(target.elf->problem(), "32-bit") ||
+      any(list_folder("/proc/sys/fs/binfmt_misc"),
+          [](const std::string& handler) { return starts_with(handler, "qemu"); });
+  const bool certain = state == ElfFile::State::Missing || state == ElfFile::State::Corrupt ||
+                       (state == ElfFile::State::Foreign && !emulated);
+  out.push_back(
+      {state == ElfFile::State::Foreign ? "foreign-architecture" : "bad-program",
+       certain ? Severity::Error : Severity::Warning,
+       fmt::format("{} {}", target.label,
+                   target.elf->good() ? "is behind too many wrappers" : target.elf->problem()),
+       {"path: " + target.path},
+       state == ElfFile::State::Foreign ? "Build it for this node, or choose other nodes."
+                                        : "Check the name, or copy or build it again."});
+}
+
+}  // namespace
+
+void unloadable(const Facts& facts, Findings& out) {
+  const std::string& label = facts.target.label;
+  if (facts.target.kind == Target::Kind::Broken) broken_program(facts.target, out);
+  if (const std::string& missing = facts.target.missing_interpreter; !missing.empty()) {
+    out.push_back(
+        {"bad-interpreter",
+         Severity::Error,
+         fmt::format("{} cannot start: its interpreter {} does not exist", label, missing),
+         {"#!" + missing},
+         ends_with(missing, "\r") ? "It has Windows line ends; convert it with dos2unix."
+                                  : "Install the interpreter, or correct the #! line."});
+  }
+  if (!facts.image) return;
+  const Image& image = *facts.image;
+  if (!image.unlisted().empty()) {
+    const ElfFile::State loader = ElfFile::open(image.interpreter())->state();
+    if (loader != ElfFile::State::Good && loader != ElfFile::State::Unreadable) {
+      out.push_back({"bad-interpreter",
+                     Severity::Error,
+                     fmt::format("{} cannot start: {}", label, image.unlisted()),
+                     {"PT_INTERP: " + image.interpreter()},
+                     "Run it where that loader exists, or relink it with the system's."});
+    } else {
+      out.push_back({"libraries-unknown",
+                     Severity::Info,
+                     fmt::format("the libraries of {} are unknown: {}", label, image.unlisted()),
+                     {"PT_INTERP: " + image.interpreter()},
+                     "Try ldd on it."});
+    }
+  }
+  if (!image.listing().errors.empty()) {
+    out.push_back({"bad-library", Severity::Error,
+                   fmt::format("{} would get a library that its loader rejects", label),
+                   image.listing().errors,
+                   "Check LD_LIBRARY_PATH, or rebuild the program on this system."});
+  }
+  missing_libraries(facts, out);
+}
+
+}  // namespace mpicheck::findings

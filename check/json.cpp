@@ -1,0 +1,59 @@
+#include "check/json.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "check/report.hpp"
+
+namespace mpicheck {
+namespace {
+
+using nlohmann::json;
+
+json with_findings(const Findings& findings, const std::map<std::string, std::string>& extra) {
+  json result = extra;
+  result["findings"] = json::array();
+  for (const Finding& finding : findings) {
+    result["findings"].push_back({{"id", finding.id},
+                                  {"severity", name_of(finding.severity)},
+                                  {"message", finding.message},
+                                  {"evidence", finding.evidence},
+                                  {"remedy", finding.remedy}});
+  }
+  return result;
+}
+
+std::string dump(const json& value) {
+  return value.dump(-1, ' ', true, json::error_handler_t::replace);
+}
+
+}  // namespace
+
+std::string to_json(const Facts& facts, const Situation& situation, const Assessment& assessment,
+                    const std::map<std::string, std::string>& extra,
+                    const std::map<std::string, Assessment>& outcomes) {
+  json result = with_findings(assessment.findings, extra);
+  result["program"] = facts.target.label;
+  result["runtime"] = nullptr;
+  if (const Runtime* runtime = facts.runtime()) {
+    result["runtime"] = {{"family", std::string(runtime->family->id)},
+                         {"name", runtime->name},
+                         {"version", runtime->version},
+                         {"library", runtime->object.path}};
+  }
+  result["speaks"] = json::array();
+  for (const Client& client : assessment.speaks) result["speaks"].push_back(id_of(client.flavor));
+  result["served"] = situation.served;
+  result["verdict"] = name_of(assessment.verdict);
+  result["outcome"] = name_of(assessment.outcome);
+  for (const auto& [type, other] : outcomes) {
+    result["types"][type] = {{"verdict", name_of(other.verdict)},
+                             {"outcome", name_of(other.outcome)}};
+  }
+  return dump(result);
+}
+
+std::string to_json(const Findings& findings, const std::map<std::string, std::string>& extra) {
+  return dump(with_findings(findings, extra));
+}
+
+}  // namespace mpicheck

@@ -1,0 +1,30 @@
+// From a command line to the file that matters, through wrappers and #! lines.
+#pragma once
+
+#include "base/environment.hpp"
+#include "check/elf/elf_file.hpp"
+
+namespace mpicheck {
+
+struct Target {
+  enum class Kind {
+    Executable,
+    Launcher,     // serves PMI itself
+    Script,       // could run anything
+    BareWrapper,  // env with no command
+    Broken,       // see elf->problem()
+  };
+  Kind kind = Kind::Broken;
+  std::string label;  // as typed
+  std::string path;
+  std::shared_ptr<const ElfFile> elf;
+  Words through;                    // the wrappers and scripts in front of it
+  Edits edits;                      // what they do to the environment
+  std::string mpi4py;               // the module, if this is a Python that imports it
+  std::string missing_interpreter;  // of a script
+  bool reads_arguments = false;     // other arguments could lead to another target
+
+  static Target find(Words command, Environment env);
+};
+
+}  // namespace mpicheck

@@ -1,0 +1,40 @@
+#include "check/program/triage.hpp"
+
+namespace mpicheck {
+
+bool can_start_or_load(const ElfFile& executable) {
+  const auto starts_or_loads = [](std::string_view name) {
+    return one_of(name, {"execl", "execle", "execlp", "execv", "execve", "execveat", "execvp",
+                         "execvpe", "fexecve", "posix_spawn", "posix_spawnp", "system", "popen",
+                         "dlopen", "dlmopen", "lt_dlopen", "lt_dlopenext"}) ||
+           starts_with_any(name, {"_gfortran_execute_command_line", "_gfortran_system_sub"});
+  };
+  // An interpreter that lives in a library, behind a thin executable.
+  const auto enters_interpreter = [](std::string_view name) {
+    return one_of(name, {"Py_Main", "Py_BytesMain", "Py_Initialize", "Py_InitializeEx",
+                         "Py_InitializeFromConfig", "JLI_Launch", "jl_load_repl", "Rf_mainloop",
+                         "ruby_run_node", "perl_run", "Tcl_MainEx", "octave_main"});
+  };
+  // A static executable shows no imports, so it could do anything.
+  return executable.needed().empty() || any(executable.imports(), starts_or_loads) ||
+         any(executable.imports(), enters_interpreter);
+}
+
+bool may_embed_pmi(const ElfFile& file) {
+  return (file.needed().empty() || file.imports("getenv")) && file.mentions("PMI");
+}
+
+bool plainly_serial(const std::string& path, const Environment& env) {
+  const auto elf = ElfFile::open(path);
+  if (elf->state() == ElfFile::State::Missing) return true;  // Slurm's "not found" says it all.
+  const auto other_than_language_runtime = [](std::string_view library) {
+    return !starts_with_any(library, {"libc.so", "libm.so", "libdl.so", "libpthread.so", "librt.so",
+                                      "ld-linux", "libgcc_s.so", "libstdc++.so", "libgomp.so",
+                                      "libgfortran.so", "libquadmath.so", "libselinux.so"});
+  };
+  return elf->good() && env.get("LD_PRELOAD").empty() &&
+         !any(elf->needed(), other_than_language_runtime) && !can_start_or_load(*elf) &&
+         !may_embed_pmi(*elf) && ElfFile::open(std::string(elf->interpreter()))->good();
+}
+
+}  // namespace mpicheck

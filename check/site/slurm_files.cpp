@@ -1,0 +1,57 @@
+#include "check/site/slurm_files.hpp"
+
+#include "base/search_path.hpp"
+#include "check/families/evidence.hpp"
+
+namespace mpicheck {
+namespace {
+
+// The Slurm on the user's PATH first, then the one that this build was made for.
+Words library_folders(const Environment& env) {
+  Words prefixes = {MPI_CHECK_SLURM_PREFIX, "/usr"};
+  const std::string srun = resolve_like_shell("srun", env);
+  if (!srun.empty()) prefixes.insert(prefixes.begin(), dir_name(dir_name(real_path(srun))));
+  Words folders;
+  for (const std::string& prefix : prefixes) {
+    extend(folders, {prefix + "/lib/" MPI_CHECK_LIBRARY_ARCHITECTURE, prefix + "/lib64",
+                     prefix + "/lib", prefix + "/lib64/slurm"});
+  }
+  extend(folders, split(env.get("LD_LIBRARY_PATH"), ":"));
+  return folders;
+}
+
+}  // namespace
+
+std::string find_slurm_libpmi(const Environment& env) {
+  for (std::string& path : library_folders(env)) {
+    const auto library = ElfFile::open(path.append("/libpmi.so.0"));
+    if (library->good() && route_of_library(*library) == Route::Srun) return path;
+  }
+  return "";
+}
+
+Words find_plugin_folders(const SlurmConf& conf, const Environment& env) {
+  if (!conf.get("PluginDir").empty()) return split(conf.get("PluginDir"), ":");
+  for (const std::string& folder : library_folders(env)) {
+    for (const char* name : {"/slurm-wlm", "/slurm"}) {
+      if (exists(folder + name + "/libslurmfull.so")) return {folder + name};
+    }
+  }
+  return {};
+}
+
+Words installed_mpi_types(const Words& plugin_folders) {
+  constexpr std::string_view prefix = "mpi_";
+  Words types;
+  for (const std::string& folder : plugin_folders) {
+    if (types.empty()) types.emplace_back("none");  // Slurm 23.11 has no file for it.
+    for (const std::string& file : list_folder(folder)) {
+      if (!starts_with(file, prefix) || !ends_with(file, ".so")) continue;
+      const std::string type = file.substr(prefix.size(), file.rfind('.') - prefix.size());
+      if (!has(types, type)) types.push_back(type);
+    }
+  }
+  return types;
+}
+
+}  // namespace mpicheck

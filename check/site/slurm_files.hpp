@@ -1,0 +1,16 @@
+// Where this node's Slurm keeps the files that we need.
+#pragma once
+
+#include "check/site/slurm_conf.hpp"
+
+namespace mpicheck {
+
+// Slurm's own libpmi, through which the agents meet; empty if it is not installed.
+std::string find_slurm_libpmi(const Environment& env);
+
+Words find_plugin_folders(const SlurmConf& conf, const Environment& env);
+
+// The values that --mpi accepts, as `srun --mpi=list` finds them. Empty without a Slurm.
+Words installed_mpi_types(const Words& plugin_folders);
+
+}  // namespace mpicheck

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "base/installation.hpp"
+#include "base/step.hpp"
+#include "check/pmi.hpp"
+#include "check/site/node_facts.hpp"
+
+namespace mpicheck {
+
+// Where and how a program is to be launched.
+struct Situation {
+  std::string served = "none";  // the value of --mpi
+  Environment env;
+  std::optional<Layout> layout;  // unknown to an inspection outside a job
+  int local_tasks = 1;
+  NodeFacts node;
+  Words installed_types;
+  Installation installation;
+
+  Server server() const { return parse_server(served).value_or(Server::None); }
+  bool may_span_nodes() const { return !layout || layout->nodes() > 1; }
+};
+
+}  // namespace mpicheck

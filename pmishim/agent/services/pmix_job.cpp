@@ -1,0 +1,153 @@
+#include "pmishim/agent/services/pmix_job.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <pmix.h>
+#include <unistd.h>
+
+#include "pmishim/wire/mapping.hpp"
+
+namespace mpicheck::agent {
+namespace {
+
+// Every generation of PMIx has these two modules. The others differ, or need munge.
+constexpr std::array<std::pair<const char*, const char*>, 2> common_modules = {
+    {{"PMIX_MCA_gds", "hash"}, {"PMIX_MCA_psec", "native"}}};
+
+class Infos {
+ public:
+  Infos() = default;
+  Infos(const Infos&) = delete;
+  Infos& operator=(const Infos&) = delete;
+  ~Infos() {
+    for (pmix_info_t& info : infos_) PMIx_Value_destruct(&info.value);
+  }
+
+  void add(const char* key, const void* value, pmix_data_type_t type) {
+    check_pmix(PMIx_Info_load(&infos_.emplace_back(), key, value, type), "PMIx_Info_load");
+  }
+  void add(const char* key, const std::string& text) { add(key, text.c_str(), PMIX_STRING); }
+  void add(const char* key, Infos& nested) {
+    const pmix_data_array_t array{PMIX_INFO, nested.size(), nested.data()};
+    add(key, &array, PMIX_DATA_ARRAY);
+  }
+  template <typename Number = uint32_t>
+  void number(const char* key, size_t value, pmix_data_type_t type = PMIX_UINT32) {
+    const auto typed = static_cast<Number>(value);
+    add(key, &typed, type);
+  }
+  void flag(const char* key) { number<bool>(key, 1, PMIX_BOOL); }
+
+  pmix_info_t* data() { return infos_.data(); }
+  size_t size() const { return infos_.size(); }
+
+ private:
+  std::vector<pmix_info_t> infos_;
+};
+
+void add_map(Infos& infos, const char* key, pmix_status_t (*generate)(const char*, char**),
+             const std::string& list) {
+  char* regex = nullptr;
+  check_pmix(generate(list.c_str(), &regex), "describing the nodes");
+  const std::unique_ptr<char, void (*)(void*)> owner(regex, free);
+  infos.add(key, regex, PMIX_REGEX);
+}
+
+// libpmix derives these from the two maps, but only if no rank has data of its own.
+void add_each_rank(Infos& infos, const exchange::Roster& roster) {
+  for (const exchange::NodeEntry& node : roster.nodes) {
+    for (size_t local = 0; local < node.ranks.size(); ++local) {
+      Infos rank;
+      rank.number<pmix_rank_t>(PMIX_RANK, node.ranks[local], PMIX_PROC_RANK);
+      rank.number(PMIX_APPNUM, roster.appnum_of_rank[node.ranks[local]]);
+      rank.number(PMIX_NODEID, node.node);
+      rank.add(PMIX_HOSTNAME, node.name);
+      rank.number<uint16_t>(PMIX_LOCAL_RANK, local, PMIX_UINT16);
+      rank.number<uint16_t>(PMIX_NODE_RANK, local, PMIX_UINT16);
+      infos.add(PMIX_PROC_DATA, rank);
+    }
+  }
+}
+
+}  // namespace
+
+void check_pmix(pmix_status_t status, const char* call) {
+  if (status != PMIX_SUCCESS && status != PMIX_OPERATION_SUCCEEDED) {
+    throw std::runtime_error(
+        fmt::format("libpmix failed in {}: {}", call, PMIx_Error_string(status)));
+  }
+}
+
+pmix_proc_t pmix_name(const std::string& job, pmix_rank_t rank) {
+  pmix_proc_t name{{}, rank};
+  job.copy(name.nspace, PMIX_MAX_NSLEN);
+  return name;
+}
+
+void start_pmix_server(pmix_server_module_t& upcalls, const std::string& job,
+                       const std::string& node_name, int node, const std::string& folder) {
+  for (const auto& [name, value] : common_modules) setenv(name, value, 1);
+  // hwloc's plugins load X11, OpenCL and libxml2, for devices that MPIs do not ask about.
+  setenv("HWLOC_PLUGINS_PATH", "/nonexistent", 1);
+  Infos infos;
+  infos.add(PMIX_SERVER_NSPACE, job + ".agents");
+  infos.number<pmix_rank_t>(PMIX_SERVER_RANK, node, PMIX_PROC_RANK);
+  infos.add(PMIX_HOSTNAME, node_name);
+  infos.add(PMIX_SERVER_TMPDIR, folder);
+  infos.add(PMIX_SYSTEM_TMPDIR, folder);
+  infos.flag(PMIX_SERVER_SHARE_TOPOLOGY);
+  check_pmix(PMIx_server_init(&upcalls, infos.data(), infos.size()), "PMIx_server_init");
+}
+
+void register_pmix_job(const std::string& job, const exchange::Roster& roster, int node,
+                       const std::string& folder) {
+  Words names;
+  Words rank_lists;
+  for (const exchange::NodeEntry& entry : roster.nodes) {
+    names.push_back(entry.name);
+    rank_lists.push_back(fmt::format("{}", fmt::join(entry.ranks, ",")));
+  }
+  const std::vector<int>& local = roster.nodes[node].ranks;
+  Infos infos;
+  infos.add(PMIX_JOBID, job);
+  for (const char* key : {PMIX_JOB_SIZE, PMIX_UNIV_SIZE, PMIX_MAX_PROCS}) {
+    infos.number(key, roster.size());
+  }
+  add_map(infos, PMIX_NODE_MAP, PMIx_generate_regex, join(names, ","));
+  add_map(infos, PMIX_PROC_MAP, PMIx_generate_ppn, join(rank_lists, ";"));
+  infos.add(PMIX_LOCAL_PEERS, rank_lists[node]);
+  infos.number(PMIX_LOCAL_SIZE, local.size());
+  infos.number(PMIX_NODE_SIZE, local.size());
+  infos.add(PMIX_TMPDIR, folder);
+  infos.add(PMIX_NSDIR, folder);
+  infos.flag(PMIX_TDIR_RMCLEAN);
+  const std::string mapping = wire::format_mapping(roster.node_of_rank);
+  if (!mapping.empty()) infos.add(PMIX_ANL_MAP, mapping);  // MPICH up to 4.2 asks for it.
+  if (has(roster.appnum_of_rank, 1)) {
+    add_each_rank(infos, roster);
+  } else {
+    infos.number(PMIX_APPNUM, 0);
+  }
+  check_pmix(PMIx_server_register_nspace(pmix_name(job, 0).nspace, static_cast<int>(local.size()),
+                                         infos.data(), infos.size(), nullptr, nullptr),
+             "PMIx_server_register_nspace");
+}
+
+Edits register_pmix_rank(const std::string& job, int rank) {
+  const pmix_proc_t name = pmix_name(job, rank);
+  check_pmix(PMIx_server_register_client(&name, geteuid(), getegid(), nullptr, nullptr, nullptr),
+             "PMIx_server_register_client");
+  char** variables = nullptr;
+  check_pmix(PMIx_server_setup_fork(&name, &variables), "PMIx_server_setup_fork");
+  Edits edits;
+  for (char** entry = variables; entry && *entry; ++entry) {
+    const std::string text = *entry;
+    edits.push_back(Edit::set(text.substr(0, text.find('=')), text.substr(text.find('=') + 1)));
+    free(*entry);
+  }
+  free(variables);
+  for (const auto& [variable, value] : common_modules) edits.push_back(Edit::set(variable, value));
+  return edits;
+}
+
+}  // namespace mpicheck::agent

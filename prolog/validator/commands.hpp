@@ -1,0 +1,27 @@
+// The subcommands of mpi-check. Each returns the exit status.
+#pragma once
+
+#include "base/mode.hpp"
+#include "check/assessment.hpp"
+
+namespace mpicheck::validator {
+
+enum ExitStatus { fine = 0, would_fail = 1, usage = 2, undetermined = 3 };
+
+struct InspectOptions {
+  std::string type;            // empty for the cluster's default
+  std::string tasks_per_node;  // empty if unknown
+  bool json = false;
+  bool symbols = false;
+};
+
+int inspect(const Words& command, const InspectOptions& options);
+int run(const Words& command, const std::string& mode);
+int node(bool json);
+int prolog(const Words& command);
+
+Installation own_installation();
+int usage_error(const std::string& text);
+bool wants_colour();
+
+}  // namespace mpicheck::validator

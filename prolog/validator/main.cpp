@@ -1,0 +1,96 @@
+// The mpi-check command. It is static, so no LD_PRELOAD or LD_LIBRARY_PATH of a job can touch it.
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+
+#include "prolog/validator/commands.hpp"
+
+namespace mpicheck::validator {
+
+Installation own_installation() {
+  return {real_path(dir_name(real_path("/proc/self/exe")) + "/" MPI_CHECK_PRIVATE_FROM_BIN)};
+}
+
+int usage_error(const std::string& text) {
+  write_all(STDERR_FILENO, "mpi-check: error: " + printable(text) + "\n");
+  return usage;
+}
+
+bool wants_colour() {
+  const Environment env = Environment::current();
+  return isatty(STDOUT_FILENO) != 0 && env.get("NO_COLOR").empty() && env.get("TERM") != "dumb";
+}
+
+namespace {
+
+// Everything from the program's name on belongs to the program.
+CLI::App* add_program_command(CLI::App& app, const char* name, const char* summary) {
+  CLI::App* command = app.add_subcommand(name, summary)->prefix_command();
+  command->footer("PROGRAM and its arguments follow the options.");
+  return command;
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Checks that an MPI program and Slurm agree on PMI, and bridges them if not.",
+               "mpi-check");
+  app.footer("Exit status: 0 fine, 1 would fail without repair, 2 usage, 3 undetermined.");
+  app.require_subcommand(0, 1);
+  const CLI::Option* version = app.add_flag("--version", "Print the version and exit");
+
+  InspectOptions options;
+  CLI::App* inspecting = add_program_command(
+      app, "inspect", "What PROGRAM speaks, and what each --mpi would do to it");
+  inspecting->add_option("--mpi", options.type, "The type to judge; by default the cluster's");
+  inspecting->add_option("--tasks-per-node", options.tasks_per_node,
+                         "The layout to judge, as in 3,1 or 4(x2)");
+  inspecting->add_flag("--symbols", options.symbols, "List symbols that two libraries export");
+  inspecting->add_flag("--json", options.json, "Print one line of JSON");
+
+  std::string mode;
+  CLI::App* running =
+      add_program_command(app, "run", "Under srun: check and bridge PROGRAM without the plugin");
+  running->add_option("--mode", mode, "fix (the default), strict, warn, bridge or off");
+
+  CLI::App* checking_node = app.add_subcommand("node", "Is this node fit to launch MPI?");
+  checking_node->add_flag("--json", options.json, "Print one line of JSON");
+  app.add_subcommand("prolog", "For a Prolog, SrunProlog (pass \"$@\") or TaskProlog script");
+
+  // SrunProlog's arguments are the user's command, whatever they look like.
+  if (argc > 2 && std::string_view(argv[1]) == "prolog" && !one_of(argv[2], {"-h", "--help"})) {
+    return prolog({argv + 2, argv + argc});
+  }
+  char** const end = argv + argc;
+  char** const dashes = std::find(argv, end, std::string_view("--"));
+  try {
+    app.parse(static_cast<int>(dashes - argv), argv);
+  } catch (const CLI::ParseError& error) {
+    return error.get_exit_code() == 0 ? app.exit(error) : usage_error(error.what());
+  }
+  if (*version) {
+    write_all(STDOUT_FILENO, "mpi-check " MPI_CHECK_VERSION "\n" MPI_CHECK_BUILT_FOR "\n");
+    return fine;
+  }
+  if (app.get_subcommands().empty()) {
+    return usage_error("name a command: inspect, run, node or prolog; see --help");
+  }
+  if (*checking_node) return node(options.json);
+  if (!*inspecting && !*running) return prolog({});
+
+  Words command = app.get_subcommands()[0]->remaining();
+  if (!command.empty() && starts_with(command[0], "-")) {
+    return usage_error("unknown option " + command[0]);
+  }
+  if (dashes != end) command.insert(command.end(), dashes + (command.empty() ? 1 : 0), end);
+  if (command.empty() || command[0].empty()) return usage_error("name a program");
+  return *running ? run(command, mode) : inspect(command, options);
+}
+
+}  // namespace
+}  // namespace mpicheck::validator
+
+int main(int argc, char** argv) try {
+  return mpicheck::validator::dispatch(argc, argv);
+} catch (const std::exception& error) {
+  mpicheck::validator::usage_error(error.what());
+  return mpicheck::validator::undetermined;
+}

@@ -1,0 +1,239 @@
+#include "prolog/validator/node_checks.hpp"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "base/process.hpp"
+#include "base/site_options.hpp"
+#include "check/findings/findings.hpp"
+#include "check/site/slurm_files.hpp"
+
+namespace mpicheck::validator {
+namespace {
+
+// "22.05": Slurm loads a plugin only if this much of the version is its own.
+std::string release_of(const ElfFile& plugin) {
+  const std::string_view bytes = plugin.variable("plugin_version");
+  uint32_t number = 0;
+  if (bytes.size() != sizeof number) return "";
+  std::memcpy(&number, bytes.data(), sizeof number);
+  return fmt::format("{}.{:02}", number >> 16 & 0xff, number >> 8 & 0xff);
+}
+
+std::string find_in(const Words& folders, const std::string& name) {
+  for (std::string path : folders) {
+    if (!starts_with(name, "/") && exists(path.append("/").append(name))) return path;
+  }
+  return name;
+}
+
+void check_plugin_file(const std::string& path, const Words& folders, Findings& out) {
+  const auto plugin = ElfFile::open(path);
+  const Installation installation = Installation::beside(path);
+  const std::string built_for = release_of(*plugin);
+  const std::string slurm = release_of(*ElfFile::open(find_in(folders, "auth_munge.so")));
+  if (!plugin->good()) {
+    out.push_back({"plugin-unloadable",
+                   Severity::Error,
+                   "the plugin " + path + " " + plugin->problem(),
+                   {path},
+                   "Install it, or correct the path in plugstack.conf."});
+  } else if (!slurm.empty() && built_for != slurm) {
+    out.push_back(
+        {"plugin-release",
+         Severity::Error,
+         fmt::format("the plugin was built for Slurm {}, but this node has {}", built_for, slurm),
+         {path},
+         "Rebuild the plugin against this Slurm."});
+  } else if (access(installation.launcher().c_str(), X_OK) != 0 ||
+             access(installation.agent().c_str(), X_OK) != 0) {
+    out.push_back({"plugin-unloadable",
+                   Severity::Error,
+                   "the launcher or the agent is not beside the plugin",
+                   {installation.folder},
+                   "Name the installed plugin, or a link to it, rather than a copy."});
+  }
+}
+
+// False if the plugin is not enabled.
+bool check_plugin(const SlurmConf& conf, const Words& folders, Findings& out) {
+  const auto is_ours = [](const std::string& word) { return contains(word, "spank_mpi_check"); };
+  size_t lines = 0;
+  for (const Words& line : conf.plugstack()) {
+    if (!any(line, is_ours)) continue;
+    Words problems;
+    if (line.size() < 2 || !is_ours(line[1]) || !one_of(line[0], {"optional", "required"})) {
+      problems.emplace_back("the line must begin with \"optional\" and the plugin's path");
+    } else {
+      check_plugin_file(find_in(folders, line[1]), folders, out);
+      problems = SiteOptions::parse({line.begin() + 2, line.end()}).errors;
+    }
+    if (++lines > 1) problems.emplace_back("the plugin is listed twice");
+    for (const std::string& problem : problems) {
+      out.push_back({"plugstack-line",
+                     Severity::Error,
+                     problem,
+                     {conf.plugstack_path() + ": " + join(line, " ")},
+                     "Correct the line."});
+    }
+  }
+  if (lines == 0) {
+    out.push_back({"plugin-not-enabled",
+                   Severity::Info,
+                   "the plugin is not in plugstack.conf",
+                   {conf.plugstack_path()},
+                   "`srun mpi-check run PROGRAM` works without it."});
+  }
+  return lines > 0;
+}
+
+// Why the loader would not load a library; empty if it would.
+Words obstacles(const Image& image) {
+  if (!image.program().elf->good()) {
+    return {image.program().name + " " + image.program().elf->problem()};
+  }
+  Words reasons = image.listing().errors;
+  for (const std::string& name : image.listing().missing()) reasons.push_back(name + " is missing");
+  return reasons;
+}
+
+// The libpmix that Slurm's plugin opens. The folder, if configure found one, is a string of its
+// own.
+std::string libpmix_of(const ElfFile& plugin) {
+  const Words strings = split(plugin.literals(), std::string_view("\0", 1));
+  const auto name = std::find_if(strings.begin(), strings.end(), [](const std::string& text) {
+    return starts_with(text, "libpmix.so");
+  });
+  const auto folder = std::find_if(strings.begin(), strings.end(), [](const std::string& text) {
+    return starts_with(text, "/") && contains(text, "/lib") && !ends_with(text, ".c");
+  });
+  if (name == strings.end()) return "";
+  return folder == strings.end() ? *name : *folder + "/" + *name;
+}
+
+// `srun --mpi=list` only lists file names.
+void check_mpi_plugins(const SlurmConf& conf, const Words& folders, Findings& out) {
+  const auto shell = ElfFile::open("/bin/sh");
+  const auto load = [&](const std::string& path) {
+    return Image(path, "/bin/sh", shell, {}, Occasion::Inspection, path);
+  };
+  const Words types = installed_mpi_types(folders);
+  Words seen;
+  for (const std::string& type : types) {
+    const std::string path = real_path(find_in(folders, "mpi_" + type + ".so"));
+    if (type == "none" || has(seen, path)) continue;
+    seen.push_back(path);
+    const Image plugin = load(path);
+    Words reasons = obstacles(plugin);
+    const std::string libpmix = libpmix_of(*plugin.program().elf);
+    if (reasons.empty() && !libpmix.empty()) {
+      const std::string found = plugin.find_library(libpmix, plugin.program());
+      reasons = found.empty() ? Words{libpmix + " is missing"} : obstacles(load(found));
+    }
+    if (reasons.empty()) continue;
+    reasons.insert(reasons.begin(), path);
+    out.push_back({"mpi-plugin", Severity::Error,
+                   fmt::format("Slurm lists --mpi={}, but cannot load it", type), reasons,
+                   "Install the missing library, or remove the plugin."});
+  }
+  const std::string chosen = conf.get("MpiDefault");
+  if (!chosen.empty() && !types.empty() && !has(types, chosen) && chosen != "openmpi") {
+    out.push_back({"mpi-plugin",
+                   Severity::Error,
+                   "MpiDefault=" + chosen + " is not installed",
+                   {"installed: " + join(types, ", ")},
+                   "Install it, or choose another."});
+  }
+}
+
+void check_scripts(const SlurmConf& conf, Findings& out) {
+  for (const std::string_view key :
+       {"Prolog", "Epilog", "TaskProlog", "TaskEpilog", "SrunProlog", "SrunEpilog"}) {
+    for (const std::string& pattern : conf.all(key)) {
+      for (const std::string& path :
+           starts_with(pattern, "/") ? matching_files(pattern) : Words()) {
+        // All but the first two run as the job's user, or as its group at best.
+        const mode_t wanted = one_of(key, {"Prolog", "Epilog"}) ? S_IXUSR : S_IXGRP | S_IXOTH;
+        struct stat status {};
+        const bool found = stat(path.c_str(), &status) == 0;
+        if ((found && S_ISREG(status.st_mode) && (status.st_mode & wanted) != 0) ||
+            (!found && errno == EACCES)) {
+          continue;
+        }
+        // srun's scripts need to be only where srun runs.
+        out.push_back(
+            {"prolog-script",
+             starts_with(key, "Srun") ? Severity::Warning : Severity::Error,
+             fmt::format("the {} {} {}", key, path, found ? "is not executable" : "does not exist"),
+             {conf.path()},
+             "Install it with mode 755, or remove the setting."});
+      }
+    }
+  }
+}
+
+void check_shm(const NodeFacts& node, Findings& out) {
+  struct stat status {};
+  struct statvfs mount {};
+  if (stat("/dev/shm", &status) != 0 || (status.st_mode & S_IRWXO) != S_IRWXO ||
+      statvfs("/dev/shm", &mount) != 0 || (mount.f_flag & ST_RDONLY) != 0) {
+    out.push_back({"shm-unusable",
+                   Severity::Error,
+                   "users cannot write to /dev/shm",
+                   {fmt::format("mode {:o}", status.st_mode & 07777)},
+                   "Mount a tmpfs there, writable and with mode 1777."});
+  }
+  findings::shm_space(node, static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)), out);
+}
+
+void check_topology(const Environment& env, const Installation& installation, Findings& out) {
+  const Captured run = capture({installation.agent(), "topology"}, env.select({"HWLOC_"}), 4000);
+  const Words lines = split(run.output, "\n");
+  const Words counts = split(lines.empty() ? "" : lines.back(), " ");
+  const bool loaded = run.finished && run.exit_code == 0 && counts.size() == 3;
+  if (loaded && lines.size() == 1 && !has(counts, "0")) return;
+  // A slow answer may only mean that a job is loading the node.
+  out.push_back({"topology", !loaded && run.finished ? Severity::Error : Severity::Warning,
+                 loaded ? "hwloc finds this node's topology incomplete or inconsistent"
+                        : "the agent cannot start, or hwloc cannot read this node's topology",
+                 lines.empty() ? Words{installation.agent()} : lines,
+                 "Run lstopo, and check HWLOC_XMLFILE, /sys and the firmware's tables."});
+}
+
+}  // namespace
+
+Findings check_node(const Environment& env, const Installation& installation) {
+  Findings out;
+  const SlurmConf conf = SlurmConf::load(env);
+  const Words folders = find_plugin_folders(conf, env);
+  bool enabled = false;
+  if (conf.path().empty()) {
+    out.push_back({"no-slurm-conf",
+                   Severity::Warning,
+                   "no slurm.conf was found",
+                   {"SLURM_CONF=" + env.get("SLURM_CONF")},
+                   "Set SLURM_CONF to its path."});
+  } else {
+    enabled = check_plugin(conf, folders, out);
+    check_scripts(conf, out);
+  }
+  check_mpi_plugins(conf, folders, out);
+  if (find_slurm_libpmi(env).empty()) {
+    out.push_back({"no-libpmi",
+                   enabled ? Severity::Error : Severity::Warning,
+                   "Slurm's libpmi is not installed, so steps on several nodes cannot be bridged",
+                   {"libpmi.so.0"},
+                   "Install libpmi0, slurm-smd-libpmi0 or slurm-libpmi."});
+  }
+  const NodeFacts node = NodeFacts::measure();
+  check_shm(node, out);
+  findings::locked_memory(node, out);
+  check_topology(env, installation, out);
+  return out;
+}
+
+}  // namespace mpicheck::validator

@@ -1,0 +1,12 @@
+// Is this node fit to launch MPI? Only local files are read.
+#pragma once
+
+#include "base/installation.hpp"
+#include "check/finding.hpp"
+
+namespace mpicheck::validator {
+
+// An error is a fault of the node that no user can cause.
+Findings check_node(const Environment& env, const Installation& installation);
+
+}  // namespace mpicheck::validator

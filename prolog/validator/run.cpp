@@ -1,0 +1,34 @@
+// `mpi-check run`: does the plugin's part, and becomes the launcher.
+#include <unistd.h>
+
+#include <cstring>
+#include <stdexcept>
+
+#include "base/launch_protocol.hpp"
+#include "prolog/validator/commands.hpp"
+
+namespace mpicheck::validator {
+
+int run(const Words& command, const std::string& mode) {
+  Environment env = Environment::current();
+  const std::string chosen = mode.empty() ? env.get(mode_variable) : mode;
+  const auto parsed = trim(chosen).empty() ? Mode::Fix : parse_mode(chosen);
+  if (!parsed) return usage_error(unknown_mode(chosen, mode.empty() ? mode_variable : "--mode"));
+
+  Ticket ticket;
+  const auto step = Step::from(env);
+  const bool already_bridged = step && env.get(launch::bridged_variable) == step->id;
+  ticket.mode = already_bridged ? Mode::Off : *parsed;
+  ticket.asked = true;
+  ticket.mixed = true;  // A script may hand each rank another program.
+  for (const char* name : handoff::all) env.unset(name);
+  env.set(handoff::ticket, ticket.text());
+  env.set(handoff::error_prefix, "mpi-check: error: ");
+
+  Words words = {own_installation().launcher()};
+  extend(words, command);
+  execve(words[0].c_str(), null_terminated(words).data(), null_terminated(env.entries()).data());
+  throw std::runtime_error("cannot start " + words[0] + ": " + strerror(errno));
+}
+
+}  // namespace mpicheck::validator

@@ -1,0 +1,18 @@
+add_executable(mpi-check-launcher
+  launcher/agent_link.cpp launcher/main.cpp launcher/supervise.cpp launcher/task.cpp)
+target_link_libraries(mpi-check-launcher PRIVATE check)
+target_link_options(mpi-check-launcher PRIVATE -static)
+install_private(mpi-check-launcher .)
+
+add_library(multi_prog STATIC plugin/multi_prog.cpp)
+target_link_libraries(multi_prog PUBLIC base)
+
+if(Slurm_FOUND)
+  add_library(spank_mpi_check MODULE plugin/dispatch.cpp plugin/node.cpp plugin/submit.cpp)
+  target_include_directories(spank_mpi_check SYSTEM PRIVATE ${Slurm_INCLUDE_DIR})
+  target_link_libraries(spank_mpi_check PRIVATE multi_prog Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(spank_mpi_check PROPERTIES PREFIX "")
+  link_as_guest(spank_mpi_check ${CMAKE_CURRENT_SOURCE_DIR}/plugin/exports.map)
+  install_private(spank_mpi_check .)
+  install_with_paths(FILES mpi-check.conf ${CMAKE_INSTALL_DATADIR}/mpi-check)
+endif()

@@ -1,0 +1,41 @@
+#include "spank/launcher/task.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "base/preload.hpp"
+#include "base/search_path.hpp"
+#include "base/system.hpp"
+
+namespace mpicheck::launcher {
+
+Task Task::recover(int argc, char** argv) {
+  Task task;
+  task.env = Environment::current();
+  task.ticket = Ticket::parse(task.env.get(handoff::ticket)).value_or(Ticket{});
+  if (task.ticket.argv0_replaced) task.command.push_back(task.env.get(handoff::program));
+  if (argc > 1) task.command.insert(task.command.end(), argv + 1, argv + argc);
+  task.error_prefix = task.env.find(handoff::error_prefix).value_or("slurmstepd: error: ");
+  restore_preload(task.env);
+  for (const char* name : handoff::all) task.env.unset(name);
+  return task;
+}
+
+void Task::exec() const {
+  Words words = command;
+  words[0] = resolve_like_slurm(words[0], env);
+  execve(words[0].c_str(), null_terminated(words).data(), null_terminated(env.entries()).data());
+
+  const int error = errno;
+  std::string subject = words[0];
+  const std::string start = read_file(words[0], 255).value_or("");
+  if (error == ENOENT && starts_with(start, "#!")) {
+    subject = "bad interpreter(" + start.substr(2, start.find('\n') - 2) + ")";
+  }
+  write_all(STDERR_FILENO, error_prefix + "execve(): " + subject + ": " + strerror(error) + "\n");
+  _exit(error);
+}
+
+}  // namespace mpicheck::launcher

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "base/environment.hpp"
+#include "base/ticket.hpp"
+
+namespace mpicheck::launcher {
+
+// The task as Slurm would have started it without us.
+struct Task {
+  Ticket ticket;
+  Words command;
+  Environment env;
+  std::string error_prefix;
+
+  static Task recover(int argc, char** argv);
+
+  // On failure, reports and exits as slurmstepd does.
+  [[noreturn]] void exec() const;
+};
+
+}  // namespace mpicheck::launcher

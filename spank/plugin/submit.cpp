@@ -1,0 +1,136 @@
+// The plugin inside srun, sbatch and salloc. srun alone settles a step's mode; the nodes obey.
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "base/environment.hpp"
+#include "spank/plugin/hooks.hpp"
+#include "spank/plugin/multi_prog.hpp"
+#include "spank/plugin/srun_options.hpp"
+
+namespace mpicheck::plugin::submit {
+namespace {
+
+constexpr const char* preload_variable = "SLURM_MPI_PRELOAD";
+
+// An optional plugin cannot stop the command by its return code.
+Mode mode_or_exit(std::string_view text, std::string_view source) {
+  const auto mode = parse_mode(text);
+  if (!mode) {
+    report_error(unknown_mode(text, source));
+    std::exit(2);
+  }
+  return *mode;
+}
+
+int on_check(int /*value*/, const char* argument, int remote) noexcept {
+  if (!remote) {
+    state().typed_mode = argument && *argument ? mode_or_exit(argument, "--mpi-check") : Mode::Fix;
+  }
+  return 0;
+}
+
+int on_preload(int /*value*/, const char* argument, int remote) noexcept {
+  if (!remote) state().typed_preload = argument;
+  return 0;
+}
+
+std::optional<Mode> users_mode(const Environment& env) {
+  const std::string variable = env.get(mode_variable);
+  if (state().typed_mode || trim(variable).empty()) return state().typed_mode;
+  return mode_or_exit(variable, mode_variable);
+}
+
+// Runs in srun's forked children, SrunProlog and SrunEpilog. It edits in place because unsetenv
+// takes a lock that another thread may have held at the fork.
+void drop_preload_in_child() {
+  char** kept = environ;
+  for (char** entry = environ; *entry; ++entry) {
+    if (!starts_with(*entry, "LD_PRELOAD=")) *kept++ = *entry;
+  }
+  *kept = nullptr;
+}
+
+// getopt has stopped at the command when Slurm calls init_post_opt.
+SrunOptions typed_options() {
+  const std::string line = read_file("/proc/self/cmdline").value_or("");
+  Words words;
+  for (size_t at = 0; at < line.size() && words.size() < static_cast<size_t>(optind);) {
+    at += words.emplace_back(line.c_str() + at).size() + 1;
+  }
+  return SrunOptions::parse(words);
+}
+
+}  // namespace
+
+void register_options(spank_t spank) {
+  const auto add = [&](const char* name, const char* argument, const char* help, int has_argument,
+                       spank_opt_cb_f callback) {
+    spank_option option{const_cast<char*>(name),
+                        const_cast<char*>(argument),
+                        const_cast<char*>(help),
+                        has_argument,
+                        0,
+                        callback};
+    spank_option_register(spank, &option);
+  };
+  add("mpi-check", "MODE",
+      "[mpi-check] Check that the MPI program and --mpi agree. MODE is fix (if omitted: repair a "
+      "mismatch), strict (refuse it), warn (report it), bridge (always serve PMI) or off.",
+      2, on_check);
+  add("mpi-preload", "LIB[:LIB]",
+      "[mpi-check] Preload libraries into the program alone, not its prologs and epilogs.", 1,
+      on_preload);
+  // srun overwrites the variable when it loads its MPI plugin.
+  state().type_variable_was_none = Environment::current().get("SLURM_MPI_TYPE") == "none";
+}
+
+void pass_to_job() {
+  if (const auto mode = users_mode(Environment::current())) {
+    setenv(mode_variable, name_of(*mode).c_str(), 1);
+  }
+  if (const auto& preload = state().typed_preload) setenv(preload_variable, preload->c_str(), 1);
+}
+
+// Slurm calls this once for each component of a heterogeneous step.
+void mark_step() {
+  const Environment env = Environment::current();
+  const auto mode = users_mode(env);
+  const std::string preload = state().typed_preload.value_or(env.get(preload_variable));
+  const SrunOptions options = typed_options();
+  const bool first_marked = !state().ticket;
+
+  Ticket ticket = state().ticket.value_or(Ticket{});
+  ticket.mode = mode.value_or(state().site.default_mode);
+  ticket.asked = mode.has_value();
+  if (first_marked) {
+    ticket.typed_none = options.mpi ? *options.mpi == "none" : state().type_variable_was_none;
+    ticket.multi_prog = options.multi_prog;
+  }
+  const bool wanted =
+      ticket.mode != Mode::Off || state().site.always_prolog_safe || !preload.empty();
+  // A step that Slurm's pmi2 spawned must stay on that server to find its parent.
+  const bool left_alone = options.external_launcher || env.has("SLURM_EXTERNAL_LAUNCHER") ||
+                          env.has("SLURM_CONTAINER") || env.has("SLURM_PMI2_SPAWNER_JOBID");
+  for (const char* name : handoff::all) unsetenv(name);
+  if (!wanted || left_alone) {
+    state().ticket.reset();
+    return;
+  }
+  state().ticket = ticket;
+  setenv(handoff::ticket, ticket.text().c_str(), 1);
+  if (!preload.empty()) setenv(handoff::extra_preload, preload.c_str(), 1);
+  if (first_marked) pthread_atfork(nullptr, nullptr, drop_preload_in_child);
+}
+
+// Slurm 22.05 and 23.02 expand --multi-prog before any hook runs on the node.
+void wrap_multi_prog(spank_t spank) {
+  const LiveArgv argv(spank);
+  const auto& ticket = state().ticket;
+  if (can_prepend_argv || !ticket || !ticket->multi_prog || argv.count < 2) return;
+  argv.slots[1] = strdup(prefix_commands(argv.slots[1], state().installation.launcher()).c_str());
+}
+
+}  // namespace mpicheck::plugin::submit

@@ -1,0 +1,1 @@
+"""What the cluster tests, the demo and the benchmark share."""

@@ -16,7 +16,10 @@ file(RELATIVE_PATH private_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL
 set(built_bin_dir ${PROJECT_BINARY_DIR}/stage/bin)
 get_filename_component(built_private_dir ${built_bin_dir}/${private_from_bin} ABSOLUTE)
 
+add_custom_target(product)  # what is installed, without the tests
+
 function(install_private target folder)
+  add_dependencies(product ${target})
   set_target_properties(${target} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${built_private_dir}/${folder}
     LIBRARY_OUTPUT_DIRECTORY ${built_private_dir}/${folder})

@@ -10,6 +10,7 @@ target_link_options(mpi-check PRIVATE -static)
 set_source_files_properties(validator/main.cpp PROPERTIES COMPILE_DEFINITIONS
   "MPI_CHECK_VERSION=\"${PROJECT_VERSION}\";MPI_CHECK_BUILT_FOR=\"${built_for}\";MPI_CHECK_PRIVATE_FROM_BIN=\"${private_from_bin}\"")
 set_target_properties(mpi-check PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${built_bin_dir})
+add_dependencies(product mpi-check)
 install(TARGETS mpi-check)
 
 foreach(script prolog.sh srun-prolog.sh task-prolog.sh)

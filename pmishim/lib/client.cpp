@@ -141,8 +141,9 @@ bool Client::remember_job(const wire::Message* reply, std::string_view field) {
 
 bool Client::greet_pmi2() {
   Writer hello(Version::Pmi2, "fullinit");
-  // Slurm's server insists on the first three.
-  hello.add("pmijobid", variable("PMI_JOBID")).add("pmirank", rank_).flag("threaded", false);
+  // Slurm's server insists on these three, and Hydra rejects an empty value.
+  if (!variable("PMI_JOBID").empty()) hello.add("pmijobid", variable("PMI_JOBID"));
+  hello.add("pmirank", rank_).flag("threaded", false);
   const wire::Message* reply = server_.call(hello.flag("shim", true));
   if (!reply) return false;
   rank_ = reply->number("rank", rank_);

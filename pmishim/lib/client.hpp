@@ -46,6 +46,7 @@ class Client {
   void abort(int exit_code, bool whole_job, std::string_view message);
 
   bool ready() const { return ready_; }
+  bool on_agent() const { return on_agent_; }
   int rank() const { return rank_; }
   int size() const { return size_; }
   int appnum() const { return appnum_; }

@@ -54,21 +54,23 @@ int copy_job(char* buffer, int capacity) {
 }
 
 // Calls visit(rank) for each rank on this node: from the map, or from Slurm if that is too long.
+// With neither, a rank counts as alone on its node, which is slow but never wrong.
 template <typename Visit>
-bool for_each_neighbour(Client& client, Visit visit) {
+void for_each_neighbour(Client& client, Visit visit) {
   const std::string_view mapping = client.job_attribute(wire::mapping_key).value_or("");
   int here = -1;
   const auto find_self = [&](int rank, int node) { here = rank == client.rank() ? node : here; };
   if (wire::expand_mapping(mapping, client.size(), find_self)) {
-    return wire::expand_mapping(mapping, client.size(), [&](int rank, int node) {
+    wire::expand_mapping(mapping, client.size(), [&](int rank, int node) {
       if (node == here) visit(rank);
     });
+  } else if (char* list = getenv("SLURM_GTIDS"); list && client.on_agent()) {
+    for (char* at = list; at; at = *at == ',' ? at + 1 : nullptr) {
+      visit(static_cast<int>(strtol(at, &at, 10)));
+    }
+  } else {
+    visit(client.rank());
   }
-  char* list = getenv("SLURM_GTIDS");
-  for (char* at = list; at; at = *at == ',' ? at + 1 : nullptr) {
-    visit(static_cast<int>(strtol(at, &at, 10)));
-  }
-  return list != nullptr;
 }
 
 int next_pair(const char* store, char* key, int key_capacity, char* value, int value_capacity) {
@@ -161,17 +163,18 @@ int PMI_Barrier() {
 int PMI_Get_clique_size(int* size) {
   return with_client({size}, [&](Client& client) {
     *size = 0;
-    return for_each_neighbour(client, [&](int /*rank*/) { ++*size; }) ? success : failure;
+    for_each_neighbour(client, [&](int /*rank*/) { ++*size; });
+    return success;
   });
 }
 
 int PMI_Get_clique_ranks(int* ranks, int capacity) {
   return with_client({ranks}, [&](Client& client) {
     int count = 0;
-    const bool known = for_each_neighbour(client, [&](int rank) {
+    for_each_neighbour(client, [&](int rank) {
       if (count++ < capacity) ranks[count - 1] = rank;
     });
-    return !known ? failure : count > capacity ? bad_length : success;
+    return count > capacity ? bad_length : success;
   });
 }
 

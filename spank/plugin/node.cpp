@@ -66,7 +66,8 @@ void describe_command(spank_t spank, const Words& command, const Environment& en
   const std::string arguments =
       join({command.begin() + 1, command.end()}, handoff::argument_separator);
   if (!arguments.empty()) set(spank, handoff::arguments, arguments.substr(0, 4096));
-  if (access(resolve_like_slurm(command[0], env).c_str(), X_OK) != 0) {
+  const std::string path = resolve_like_slurm(command[0], env);
+  if (access(path.c_str(), X_OK) != 0 || exists(path + "/.")) {
     set(spank, handoff::error_prefix, slurm_error_prefix(command[0]));
   }
 }

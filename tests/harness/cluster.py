@@ -1,12 +1,13 @@
 """A throwaway Slurm cluster on this machine: one slurmd per node, each in its own namespaces."""
 
+import contextlib
 import os
 import shutil
 import subprocess
 import tempfile
 import time
 from pathlib import Path
-from typing import Callable, Mapping, Optional, Sequence, Union
+from typing import Callable, Iterator, Mapping, Optional, Sequence, Union
 
 Word = Union[str, Path, int]
 Result = subprocess.CompletedProcess
@@ -133,8 +134,8 @@ class Cluster:
         words = ["nsenter", "--target", str(self._init), "--pid", "--mount", "--net", "--uts",
                  "--ipc"]
         if node:
-            pid = (self.dir / f"run/{node}.pid").read_text().strip()
-            words += ["nsenter", "--target", pid, "--mount", "--net", "--uts", "--ipc"]
+            words += ["nsenter", "--target", self.node_proc(node).name, "--mount", "--net",
+                      "--uts", "--ipc"]
         return words + ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups",
                         "env", f"--chdir={self.work}"]
 
@@ -167,7 +168,7 @@ class Cluster:
     def job_processes(self, node: Optional[str] = None) -> dict[int, str]:
         """Live processes of the job user on the nodes, by their ID inside the cluster."""
         proc = Path(f"/proc/{self._init}/root/proc")
-        wanted = {os.readlink(proc / (self.dir / f"run/{name}.pid").read_text().strip() / "ns/uts")
+        wanted = {os.readlink(self.node_proc(name) / "ns/uts")
                   for name in ([node] if node else self.nodes)}
         found = {}
         for entry in proc.glob("[0-9]*"):
@@ -178,6 +179,33 @@ class Cluster:
             except OSError:
                 pass  # It ended while we looked.
         return found
+
+    def leftovers(self) -> list[str]:
+        """Job processes, and sockets and files of the product, that are still on the nodes."""
+        found = [f"process {name}" for name in self.job_processes().values()]
+        for node in self.nodes:
+            proc = self.node_proc(node)
+            found += [f"{node}: {line}" for line in (proc / "net/unix").read_text().splitlines()
+                      if "mpi-check." in line and "munge" not in line and "spool" not in line]
+            for folder in ("root/dev/shm", "root/tmp"):
+                found += [f"{node}: {path.name}" for path in (proc / folder).glob("mpi-check*")]
+        return found
+
+    def node_proc(self, node: str) -> Path:
+        """The /proc folder of a node's slurmd. Its `root` is the node's file system."""
+        pid = (self.dir / f"run/{node}.pid").read_text().strip()
+        return Path(f"/proc/{self._init}/root/proc/{pid}")
+
+    @contextlib.contextmanager
+    def mounted(self, nodes: Sequence[str], *arguments: Word) -> Iterator[None]:
+        """Changes what some nodes see; the last argument is the mount point."""
+        for node in nodes:
+            self.run("mount", *arguments, user=0, node=node).check_returncode()
+        try:
+            yield
+        finally:
+            for node in nodes:
+                self.run("umount", "--lazy", arguments[-1], user=0, node=node).check_returncode()
 
     def script(self, name: str, body: str, interpreter: str = "/bin/bash") -> Path:
         path = self.work / name

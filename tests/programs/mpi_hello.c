@@ -1,26 +1,55 @@
 /* Prints one line for each rank: its world, a reduction, and the ranks that share its node.
- * Arguments make one rank misbehave: ACTION RANK, where ACTION is abort or crash. */
+ *
+ * With the arguments ACTION RANK FILE, that task prints "ready", waits for the file, and acts:
+ * before MPI_Init with exit, quit (exit 0), kill or go; after it with abort or crash. */
+#include <fcntl.h>
 #include <mpi.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "report.h"
 
-static void misbehave(const char* action) {
-  if (strcmp(action, "abort") == 0) MPI_Abort(MPI_COMM_WORLD, 42);
-  if (strcmp(action, "crash") == 0) raise(SIGSEGV);
+static int cue(char** argv, const char* action) {
+  if (!argv[1] || !argv[2] || !argv[3] || strcmp(argv[1], action) != 0) return 0;
+  const char* task = getenv("SLURM_PROCID");
+  if (!task || strcmp(argv[2], task) != 0) return 0;
+  REQUIRE(write(STDOUT_FILENO, "ready\n", 6) == 6);
+  while (access(argv[3], F_OK) != 0) usleep(10000);
+  return 1;
+}
+
+/* MPICH 4.0 on UCX's TCP can hang in MPI_Finalize under any launcher: a rank that is done blocks in
+ * PMI while a peer still needs an answer from it. That cannot happen if no rank enters MPI_Finalize
+ * while another is in an MPI call, so the ranks meet outside MPI, on a file that all nodes see. */
+static void leave_mpi_together(int size) {
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION / 100000 == 400
+  char path[] = "/var/tmp/mpi-check-hello.XXXXXX";
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  if (rank == 0) close(mkstemp(path));
+  MPI_Bcast(path, sizeof path, MPI_CHAR, 0, MPI_COMM_WORLD);
+  const int file = open(path, O_WRONLY | O_APPEND);
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == 0) unlink(path);
+  REQUIRE(write(file, "x", 1) == 1);
+  while (lseek(file, 0, SEEK_END) < size) usleep(1000);
+#endif
+  (void)size;
 }
 
 int main(int argc, char** argv) {
+  if (cue(argv, "exit")) return 5;
+  if (cue(argv, "quit")) return 0;
+  if (cue(argv, "kill")) raise(SIGKILL);
+  cue(argv, "go");
   MPI_Init(&argc, &argv);
+  if (cue(argv, "abort")) MPI_Abort(MPI_COMM_WORLD, 42);
+  if (cue(argv, "crash")) raise(SIGKILL);
   int rank = 0;
   int size = 0;
   int sum = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
-  if (argc > 2 && atoi(argv[2]) == rank) misbehave(argv[1]);
   MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 
   MPI_Comm node;
@@ -35,6 +64,8 @@ int main(int argc, char** argv) {
   int has_appnum = 0;
   MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &appnum, &has_appnum);
   print_world(rank, size, sum, neighbours, count, has_appnum ? *appnum : -1);
+
+  leave_mpi_together(size);
   MPI_Finalize();
   return 0;
 }

@@ -20,9 +20,10 @@ static inline void print_world(int rank, int size, int sum, const int* neighbour
   char line[4096];
   gethostname(host, sizeof host - 1);
   const char* task = getenv("SLURM_PROCID");
-  int length =
-      snprintf(line, sizeof line, "rank=%d size=%d sum=%d task=%s host=%s appnum=%d node=", rank,
-               size, sum, task ? task : "0", host, appnum);
+  int length = snprintf(line, sizeof line,
+                        "rank=%d size=%d sum=%d task=%s host=%s appnum=%d server=%s node=", rank,
+                        size, sum, task ? task : "0", host, appnum,
+                        getenv("MPI_CHECK_BRIDGED_STEP") ? "agent" : "slurm");
   for (int index = 0; index < count; ++index) {
     length +=
         snprintf(line + length, sizeof line - length, index ? ",%d" : "%d", neighbours[index]);

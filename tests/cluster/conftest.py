@@ -1,0 +1,62 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness.cluster import Cluster, wait_until
+from harness.mpis import Unavailable, Workshop
+
+
+def pytest_addoption(parser):
+    parser.addoption("--prefix", type=Path, required=True, help="where mpi-check is installed")
+    parser.addoption("--launches", type=int, default=60, help="the length of the soak test")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(call):
+    report = (yield).get_result()
+    # What cannot be installed is skipped for a user, and a failure in CI.
+    if call.excinfo and call.excinfo.errisinstance(Unavailable) and not os.environ.get("CI"):
+        report.outcome = "skipped"
+        report.longrepr = (report.fspath, 0, str(call.excinfo.value))
+
+
+@pytest.fixture(scope="session")
+def prefix(request):
+    return request.config.getoption("--prefix").resolve()
+
+
+@pytest.fixture(scope="session")
+def private(prefix):
+    return next(prefix.rglob("mpi-check-agent")).parent
+
+
+@pytest.fixture(scope="session")
+def shop():
+    folder = Path(tempfile.mkdtemp(prefix="mpi-check-programs.", dir="/var/tmp"))
+    folder.chmod(0o755)
+    yield Workshop(folder)
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def shared_cluster(prefix):
+    with Cluster(prefix) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    """Four nodes. Every test also shows that it left nothing behind and drained no node."""
+    yield shared_cluster
+    shared_cluster.set_plugstack()
+    try:
+        wait_until(lambda: not shared_cluster.leftovers(), "a clean cluster", 5)
+    finally:
+        left = shared_cluster.leftovers()
+        if left:
+            print(left)
+            shared_cluster.cancel_all()
+    assert shared_cluster.node_states() <= {"idle", "comp", "mix", "alloc"}

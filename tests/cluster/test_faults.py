@@ -1,0 +1,160 @@
+"""Each fault ends a bridged step within 2 s, with one message. The cluster fixture then checks
+that no process, socket or file is left."""
+
+import re
+import time
+
+import pytest
+from expect import EACH_KIND, UNEVEN, assert_world, messages, shown, system_library
+from waiting import HeldStep
+
+from harness.mpis import conda_prefix
+
+PROMISED = 2
+
+
+def faults(result):
+    return [name for name in messages(result) if name != "pmi-mismatch"]
+
+
+@pytest.fixture(params=EACH_KIND)
+def hello(request, shop):
+    return [shop.program(request.param).path]
+
+
+@pytest.mark.parametrize("rank", [0, 3])
+@pytest.mark.parametrize("action, code, text", [("exit", 5, "exited with code 5"),
+                                                ("quit", 1, "exited with code 0"),
+                                                ("kill", 137, "signal 9"), ("crash", 137, "signal 9")])
+def test_a_rank_ends_while_others_wait(cluster, hello, rank, action, code, text):
+    step = HeldStep(cluster, hello, action, rank)
+    time.sleep(1)  # for the others to load their libraries and reach the fence
+    result = step.release().finish(PROMISED)
+    assert result.returncode != 0, shown(result)
+    if action != "crash" or faults(result) != ["abort"]:  # An MPI may notice a crash before we do.
+        assert result.returncode == code and faults(result) == ["rank-ended"], shown(result)
+        assert re.search(f"rank {rank} on node n. .*{text}", result.stderr)
+
+
+def test_only_one_task_of_a_script_runs_mpi(cluster, hello):
+    script = cluster.script("first-only.sh", f'[ "$SLURM_PROCID" != 0 ] || {hello[0]}')
+    result = cluster.run("srun", *UNEVEN, "--mpi-check", script)
+    assert result.returncode == 1 and faults(result) == ["rank-ended"], shown(result)
+    assert "--mpi-check=off" in result.stderr
+
+
+def test_the_root_node_has_left_before_the_others_wait(cluster, hello):
+    script = cluster.script("root-fails.sh", f'[ "$SLURM_NODEID" = 0 ] && exit 4; sleep 1.5; {hello[0]}')
+    result = cluster.run("srun", "-N4", "-n4", "--mpi-check", script)
+    assert result.returncode != 0 and faults(result) == ["rank-ended"], shown(result)
+
+
+def test_a_task_dies_in_its_prolog(cluster, hello):
+    prolog = cluster.script("fails.sh", '[ "$SLURM_PROCID" != 1 ]')
+    result = cluster.run("srun", *UNEVEN, "--mpi-check=bridge", f"--task-prolog={prolog}", *hello)
+    assert faults(result) == ["rank-ended"] and "rank 1 on node n1 ended before" in result.stderr
+
+
+@pytest.mark.parametrize("options, node", [(UNEVEN, "n1"), (UNEVEN, "n2"), (("-N1", "-n4"), "n1"),
+                                           (("-N4", "-n4"), "n2")])
+def test_an_agent_is_killed(cluster, hello, options, node):
+    step = HeldStep(cluster, hello, "go", options=options, env={"SLURM_MPI_CHECK_FANOUT": 2})
+    time.sleep(1)
+    result = step.as_root("kill", "-KILL", step.agent(node)).finish(PROMISED)
+    assert result.returncode != 0 and faults(result) == ["node-lost"], shown(result)
+    assert f"node {node} died" in result.stderr
+
+
+@pytest.mark.parametrize("target", ["{}", "{}.0"])
+def test_scancel_in_a_fence(cluster, hello, target):
+    step = HeldStep(cluster, hello, "go")
+    time.sleep(1)
+    result = step.as_root("scancel", target.format(step.job_id())).finish(PROMISED)
+    assert result.returncode != 0 and "CANCELLED" in result.stderr and not faults(result), shown(result)
+    for node in ("n1", "n2"):
+        assert not list((cluster.node_proc(node) / "root/dev/shm").glob("*segment*"))
+
+
+@pytest.mark.parametrize("mpi", [*EACH_KIND, "mpich-3.2", "mpich-5.0", "openmpi-5.0", "intel-2021"])
+@pytest.mark.parametrize("options", [UNEVEN, (*UNEVEN, "-K")])
+def test_abort_carries_its_code(cluster, shop, mpi, options):
+    program = shop.program(mpi)
+    step = HeldStep(cluster, [program.path], "abort", options=options, env=program.env)
+    result = step.release().finish(PROMISED)
+    assert result.returncode == 42 and faults(result) == ["abort"], shown(result)
+    assert "rank 3 on node n2" in result.stderr
+
+
+@pytest.mark.parametrize("kind", ["none", "pmi2"], ids=["bridged", "on-slurm"])
+@pytest.mark.parametrize("node", ["n1", "n3"])
+def test_one_node_refuses(cluster, shop, kind, node):
+    # The library is in each node's own /tmp, and one node lacks it.
+    library = shop.library("libsolver.so", "int solve;")
+    mpich = conda_prefix("mpich-3.2")
+    program = shop.compile("needs-solver", "mpi_hello.c", f"-I{mpich}/include", f"-L{mpich}/lib",
+                           f"-Wl,-rpath,/tmp:{mpich}/lib", "-lmpi", "-Wl,--no-as-needed", library)
+    for name in cluster.nodes:
+        cluster.run(*(["rm", "-f", "/tmp/libsolver.so"] if name == node else ["cp", library, "/tmp"]),
+                    node=name)
+    start = time.monotonic()
+    result = cluster.run("srun", "-N3", "-n6", f"--mpi={kind}", "--mpi-check", program)
+    assert time.monotonic() - start < PROMISED
+    assert result.returncode != 0 and faults(result) == ["missing-library"], shown(result)
+    assert f"node {node}" in result.stderr
+
+
+def next_message(step):
+    return next(line for line in step.process.stderr if "[waiting]" in line)
+
+
+@pytest.mark.parametrize("options, rank, node", [(UNEVEN, 3, "n2"), (UNEVEN, 1, "n1"),
+                                                 (("-N1", "-n4"), 2, "n1")])
+def test_a_late_rank_is_named_and_waited_for(cluster, hello, options, rank, node):
+    step = HeldStep(cluster, hello, "go", rank, options, env={"SLURM_MPI_CHECK_TIMEOUT": 2})
+    assert f"for rank {rank} on node {node}." in next_message(step)
+    time.sleep(1.5)  # past the timeout
+    assert_world(step.release().finish())
+
+
+def test_the_notice_comes_after_30_s(cluster, shop):
+    step = HeldStep(cluster, [shop.program("mpich-3.2").path], "go")
+    assert "after 30 s for rank 3" in next_message(step)
+    assert time.monotonic() - step.broken_at > 29
+    assert_world(step.release().finish())
+
+
+def test_a_node_is_cut_off(cluster, hello):
+    step = HeldStep(cluster, hello, "go", env={"SLURM_MPI_CHECK_TIMEOUT": 6})
+    time.sleep(1)
+    step.as_root("ip", "route", "add", "blackhole", "10.77.1.1", node="n2")
+    try:
+        result = step.finish(20)
+    finally:
+        cluster.run("ip", "route", "del", "blackhole", "10.77.1.1", user=0, node="n2")
+    assert result.returncode != 0 and "node n2, which does not answer" in result.stderr, shown(result)
+    assert re.search(r"node n. cannot reach node n.*\[node-lost\]", result.stderr), shown(result)
+
+
+def test_a_node_never_comes_to_meet(cluster, hello):
+    prolog = cluster.script("stuck.sh", '[ "$SLURM_NODEID" = 0 ] || sleep 60')
+    result = cluster.run("srun", *UNEVEN, "--mpi-check=bridge", f"--task-prolog={prolog}", *hello,
+                         env={"SLURM_MPI_CHECK_TIMEOUT": 2}, timeout=20)
+    assert result.returncode != 0 and faults(result) == ["waiting", "node-lost"], shown(result)
+    assert "n[1-2] other than n1" in result.stderr
+
+
+def test_a_broken_check_runs_the_program_as_it_would_have(cluster, shop, private):
+    hello = shop.program("mpich-3.2").path
+    with cluster.mounted(["n1", "n2"], "--bind", "/bin/false", private / "mpi-check-agent"):
+        result = cluster.run("srun", *UNEVEN, "--mpi=pmi2", "--mpi-check", hello)
+    assert_world(result)
+    assert messages(result) == ["unchecked"]
+
+
+def test_without_slurms_libpmi_a_known_mismatch_is_refused(cluster, shop):
+    hello = shop.program("mpich-3.2").path
+    with cluster.mounted(["n1", "n2"], "--bind", "/dev/null", system_library("libpmi.so.0")):
+        refused = cluster.run("srun", *UNEVEN, "--mpi-check", hello)
+        assert_world(cluster.run("srun", *UNEVEN, "--mpi=pmi2", "--mpi-check=bridge", hello))
+        assert_world(cluster.run("srun", "-N1", "-n4", "--mpi-check", hello))
+    assert refused.returncode == 1 and "needs Slurm's libpmi" in refused.stderr and not refused.stdout

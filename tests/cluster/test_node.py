@@ -1,0 +1,174 @@
+"""`mpi-check node`, the ready prolog scripts, the NHC check and the syslog line."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+from expect import UNEVEN, assert_world, messages, shown, system_library
+
+from harness.cluster import Cluster, wait_until
+
+
+def node_report(cluster, env=None):
+    result = cluster.run("mpi-check", "node", "--json", node="n1", user=0, env=env)
+    report = json.loads(result.stdout)
+    assert result.returncode == {"fit": 0, "unfit": 1, "undetermined": 3}[report["verdict"]]
+    return report["verdict"], [finding["id"] for finding in report["findings"]], result.stdout
+
+
+def test_a_fit_node_and_no_call_to_the_controller(cluster):
+    assert node_report(cluster)[:2] == ("fit", [])
+    result = cluster.run("strace", "-f", "-qq", "-e", "trace=connect", "mpi-check", "node", node="n1")
+    assert result.stdout == "node: fit\n" and "AF_INET" not in result.stderr, shown(result)
+
+
+@pytest.mark.parametrize("lines, expected", [
+    ([], ("fit", ["plugin-not-enabled"])),
+    (["  # note", "", "optional\t{plugin} default=warn  log=syslog # why\r"], ("fit", [])),
+    (["optional {plugin} defualt=fix"], ("unfit", ["plugstack-line"])),
+    (["optinal {plugin}"], ("unfit", ["plugstack-line"])),
+    (["optional {plugin}", "optional {plugin}"], ("unfit", ["plugstack-line"])),
+    (["optional /no/spank_mpi_check.so"], ("unfit", ["plugin-unloadable"])),
+])
+def test_plugstack_line(cluster, lines, expected):
+    cluster.set_plugstack(lines=[line.format(plugin=cluster.plugin) for line in lines])
+    assert node_report(cluster)[:2] == expected
+
+
+def test_a_plugin_for_another_release(cluster, shop):
+    stale = shop.library("stale/spank_mpi_check.so", 'const char plugin_name[] = "mpi-check", plugin_type[] = '
+                         '"spank"; const unsigned plugin_version = 20 << 16 | 11 << 8;')
+    cluster.set_plugstack(lines=[f"optional {stale}"])
+    assert "unrecognized option" in cluster.run("srun", "--mpi-check", "true").stderr
+    verdict, ids, text = node_report(cluster)
+    assert (verdict, ids) == ("unfit", ["plugin-release"]) and "Slurm 20.11" in text
+
+
+def test_a_copied_plugin(cluster, shop):
+    cluster.set_plugstack(lines=[f"optional {shutil.copy(cluster.plugin, shop.folder)}"])
+    assert messages(cluster.run("srun", "--mpi-check", "true")) == ["unchecked"]
+    assert node_report(cluster)[1] == ["plugin-unloadable"]
+
+
+def test_a_listed_mpi_plugin_that_cannot_load(cluster):
+    with cluster.mounted(["n1"], "--bind", "/dev/null", system_library("libpmix.so.2")):
+        assert "pmix" in "".join(cluster.run("srun", "--mpi=list", node="n1").stdout)
+        assert cluster.run("srun", "--mpi=pmix", "true", node="n1").returncode != 0
+        verdict, ids, text = node_report(cluster)
+    assert verdict == "unfit" and "mpi-plugin" in ids and "libpmix" in text
+
+
+@pytest.mark.parametrize("mount, expected", [
+    (["--bind", "/dev/null", system_library("libpmi.so.0")], ("unfit", ["no-libpmi"])),
+    (["-t", "tmpfs", "-o", "mode=755", "tmpfs", "/dev/shm"], ("unfit", ["shm-unusable"])),
+    (["-t", "tmpfs", "-o", "size=64k", "tmpfs", "/dev/shm"], ("fit", ["shm-space"])),
+])
+def test_node_faults(cluster, mount, expected):
+    with cluster.mounted(["n1"], *mount):
+        assert node_report(cluster)[:2] == expected
+
+
+def test_topology(cluster):
+    (cluster.work / "bad.xml").write_text("<topology>")
+    assert node_report(cluster, {"HWLOC_XMLFILE": "bad.xml"})[1] == ["topology"]
+    assert node_report(cluster, {"HWLOC_SYNTHETIC": "core:2 pu:2"})[1] == []
+
+
+def test_prolog_scripts_and_slurm_conf(cluster):
+    plain = cluster.work / "not-executable"
+    plain.touch()
+    conf = cluster.work / "other.conf"
+    conf.write_text(f"PlugStackConfig={cluster.dir}/etc/plugstack.conf\nProlog=/bin/true\n"
+                    f"TaskProlog={plain}\nEpilog=/no/epilog\n")
+    verdict, ids, text = node_report(cluster, {"SLURM_CONF": conf})
+    assert ids == ["prolog-script"] * 2 and "is not executable" in text and "does not exist" in text
+    assert node_report(cluster, {"SLURM_CONF": "/no/slurm.conf"})[:2] == ("undetermined", ["no-slurm-conf"])
+
+
+def test_nhc_check(cluster, prefix):
+    # NHC is not packaged for Debian; this is its contract: source the file, call the check.
+    nhc = ("bash", "-c", f'die() {{ echo "die $*"; }}; . {prefix}/share/mpi-check/mpi_check.nhc; check_mpi_launch')
+    fit = cluster.run(*nhc, node="n1", user=0)
+    assert (fit.returncode, fit.stdout) == (0, "")
+    with cluster.mounted(["n1"], "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/dev/shm"):
+        unfit = cluster.run(*nhc, node="n1", user=0)
+    assert (unfit.returncode, unfit.stdout) == (
+        1, "die 1 check_mpi_launch: users cannot write to /dev/shm. [shm-unusable]\n")
+
+
+def with_script(prefix, setting, name):
+    return Cluster(prefix, 2, settings={setting: prefix / "share/mpi-check" / name})
+
+
+def test_prolog_drains_only_for_a_fault_of_the_node(prefix, shop):
+    with with_script(prefix, "Prolog", "prolog.sh") as cluster:
+        with cluster.mounted(["n1"], "-t", "tmpfs", "-o", "size=4k", "tmpfs", "/dev/shm"):  # A user can fill it.
+            for command in (["no-such-program"], ["--mpi-check=strict", shop.program("mpich-3.2").path]):
+                result = cluster.run("srun", *UNEVEN, *command, env={"SLURM_MPI_CHECK_PROGRAM": "/"})
+                assert result.returncode in (1, 2), shown(result)
+        wait_until(lambda: cluster.node_states() == {"idle"}, "idle nodes")
+        with cluster.mounted(["n2"], "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/dev/shm"):
+            cluster.run("sbatch", "-wn2", "--no-requeue", "--output=/dev/null", "--wrap=true")
+            wait_until(lambda: "drain" in cluster.node_states(), "the drain")
+
+
+def test_task_prolog(prefix, shop):
+    hello = shop.program("mpich-3.2").path
+    with with_script(prefix, "TaskProlog", "task-prolog.sh") as cluster:
+        cluster.set_plugstack("prolog_safe=always")
+        result = cluster.run("srun", *UNEVEN, "nice", hello)
+        assert result.returncode == 0 and result.stdout.count("[pmi-mismatch]") == 1, shown(result)
+        matching = cluster.run("srun", *UNEVEN, "--mpi=pmi2", hello)
+        assert_world(matching)
+        assert "mpi-check" not in matching.stdout + matching.stderr
+        assert_world(cluster.run("srun", *UNEVEN, "--mpi-check", hello))
+
+        forged = shutil.copy(hello, cluster.work / "a\nexport FORGED=1\nunset PATH")
+        output = cluster.run("mpi-check", "prolog", env={"SLURM_SCRIPT_CONTEXT": "prolog_task",
+                                                         "SLURM_MPI_CHECK_PROGRAM": forged})
+        assert output.returncode == 0 and not output.stderr and "FORGED" in output.stdout
+        assert all(line.startswith("print ") for line in output.stdout.splitlines())
+
+
+def test_srun_prolog(prefix, shop):
+    hello = shop.program("mpich-3.2").path
+    with with_script(prefix, "SrunProlog", "srun-prolog.sh") as cluster:
+        cluster.set_plugstack(lines=[])
+        result = cluster.run("srun", *UNEVEN, "--mpi=pmix", hello, "--help")
+        assert re.match(r"mpi-check: warning: .*\[pmi-mismatch\]\n", result.stderr), shown(result)
+        assert not messages(cluster.run("srun", *UNEVEN, "--mpi=pmi2", hello))
+        for kind, status in (("pmix", 1), ("none", 0), ("pmi2", 0)):
+            env = {"SLURM_SCRIPT_CONTEXT": "prolog_srun", "SLURM_MPI_TYPE": kind}
+            assert cluster.run("mpi-check", "prolog", hello, env=env).returncode == status
+
+
+SYSLOG = """import socket, sys
+log = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+log.bind(sys.argv[1])
+print(flush=True)
+while (line := log.recv(65536).decode()) != "end":
+    print(line, flush=True)
+"""
+
+
+def test_syslog_has_one_line_for_each_step_with_a_finding(cluster, shop):
+    # Each node gets a /dev in which /dev/log is this test's socket.
+    dev = shop.folder / "dev"
+    (dev / "shm").mkdir(parents=True)
+    (dev / "shm").chmod(0o1777)
+    subprocess.run(["cp", "-a", "/dev/null", "/dev/zero", "/dev/urandom", dev], check=True)
+    daemon = cluster.start("sh", "-c", 'umask 0; exec python3 -c "$0" "$1"', SYSLOG, dev / "log", user=0)
+    daemon.stdout.readline()
+    hello = shop.program("mpich-3.2").path
+    with cluster.mounted(["n1", "n2"], "--bind", dev, "/dev"):
+        cluster.run("srun", *UNEVEN, "--mpi-check", hello)
+        cluster.set_plugstack("default=warn log=syslog")
+        for options in ([], ["--mpi=pmi2"], ["--mpi-check"], ["--mpi-check=strict"]):
+            cluster.run("srun", *UNEVEN, *options, hello)
+    cluster.run("python3", "-c", f"import socket; socket.socket(1, 2).sendto(b'end', '{dev}/log')")
+    lines = [json.loads(line.split("mpi-check: ", 1)[1]) for line in cluster.finish(daemon).stdout.splitlines()
+             if "mpi-check: " in line]
+    assert [(line["mode"], line["action"], line["findings"][0]["id"]) for line in lines] == [
+        ("warn", "ran", "pmi-mismatch"), ("fix", "bridged", "pmi-mismatch"), ("strict", "refused", "pmi-mismatch")]

@@ -1,0 +1,114 @@
+"""The bundled libpmi and libpmi2, and the servers behind them."""
+
+import shutil
+import subprocess
+
+import pytest
+from expect import UNEVEN, assert_world, messages, shown, was_bridged
+
+from harness.mpis import SOURCES, conda_prefix, flags_for
+
+
+def passed(result, tasks=4):
+    assert result.returncode == 0 and result.stdout == "passed\n" * tasks, shown(result)
+
+
+@pytest.fixture
+def shim(private):
+    return {"LD_LIBRARY_PATH": private / "shim"}
+
+
+@pytest.fixture
+def api2(shop):
+    return shop.compile("pmi2_api", "pmi2_api.c", "-lpmi2")
+
+
+def test_libpmi2_on_the_agent(cluster, api2):
+    passed(cluster.run("srun", *UNEVEN, "--mpi-check", api2))
+
+
+def test_libpmi_on_the_agent(cluster, shop):
+    passed(cluster.run("srun", *UNEVEN, "--mpi-check=bridge",
+                       shop.compile("pmi_api", "pmi_api.c", "-lpmi")))
+
+
+def test_slurms_libpmi2_on_the_agent(cluster, shop):
+    passed(cluster.run("srun", *UNEVEN, "--mpi-check",
+                       shop.compile("pmi2_api_static", "pmi2_api.c", "-l:libpmi2.a")))
+
+
+def test_as_a_plain_client_of_slurms_pmi2(cluster, shop, shim, api2):
+    passed(cluster.run("srun", *UNEVEN, "--mpi=pmi2", api2, "plain", env=shim))
+    assert_world(cluster.run("srun", *UNEVEN, "--mpi=pmi2", shop.program("libpmi").path, env=shim))
+
+
+@pytest.mark.parametrize("options", [[], ["-pmi-port"]])
+def test_as_a_plain_client_of_hydra(cluster, shop, shim, options):
+    hydra = conda_prefix("mpich-4.3") / "bin/mpiexec.hydra"
+    assert_world(cluster.run(hydra, *options, "-n", 3, shop.program("libpmi").path, env=shim), 3)
+
+
+def test_as_a_plain_client_of_a_pmi1_server(cluster, shop, shim):
+    gforker = conda_prefix("mpich-4.3") / "bin/mpiexec.gforker"
+    result = cluster.run(gforker, "-n", 3, shop.program("libpmi").path, env=shim)
+    assert result.returncode == 0 and result.stdout.count(" size=3 sum=3 ") == 3, shown(result)
+
+
+def test_alone_it_is_a_singleton(cluster, shim, api2):
+    passed(cluster.run(api2, env=shim), 1)
+    passed(cluster.run("srun", "-n1", api2, env=shim), 1)
+
+
+@pytest.mark.parametrize("client", ["libpmi", "libpmi2"])
+def test_it_never_pretends_to_be_alone(cluster, shop, shim, client):
+    result = cluster.run("srun", *UNEVEN, shop.program(client).path, env=shim)
+    assert result.returncode != 0 and not result.stdout and "no-server" in messages(result)
+
+
+@pytest.mark.parametrize("kind", ["none", "pmi2"])
+def test_a_libpmi2_that_is_not_installed(cluster, shop, kind):
+    program = shutil.copy(shop.program("libpmi2").path, shop.folder / "needs-so-1")
+    subprocess.run(["patchelf", "--replace-needed", "libpmi2.so.0", "libpmi2.so.1", program],
+                   check=True)
+    assert cluster.run("srun", f"--mpi={kind}", program).returncode == 127
+    result = cluster.run("srun", *UNEVEN, f"--mpi={kind}", "--mpi-check", program)
+    assert_world(result)
+    assert "libpmi2.so.1, which is not installed; bridging" in result.stderr
+
+
+def test_it_beats_an_rpath(cluster, shop):
+    decoy = shop.library("decoy/libpmi2.so.0", "int PMI2_Init(void) { return 14; }")
+    program = shop.compile("decoy/app", "pmi2_hello.c", "-lpmi2", "-Wl,--disable-new-dtags",
+                           f"-Wl,-rpath,{decoy.parent}")
+    assert_world(cluster.run("srun", *UNEVEN, "--mpi-check", program))
+
+
+def test_gets_go_over_the_wire_where_the_table_is_out_of_reach(cluster, api2):
+    passed(cluster.run("srun", *UNEVEN, "--mpi-check", "unshare", "--map-current-user", "--pid",
+                       "--fork", "--mount-proc", api2))
+
+
+@pytest.mark.parametrize("scenario", ["split", "joined"])
+def test_requests_in_pieces_and_together(cluster, shop, scenario):
+    client = shutil.copy(SOURCES / "raw_client.py", shop.folder)
+    passed(cluster.run("srun", *UNEVEN, "--mpi-check", "python3", client, scenario))
+
+
+@pytest.mark.parametrize("variant", ["direct", "group"])
+def test_pmix_beyond_the_collecting_fence(cluster, shop, variant):
+    assert_world(cluster.run("srun", "-N4", "-n8", "-mcyclic", "--mpi-check",
+                             shop.program("libpmix").path, variant,
+                             env={"SLURM_MPI_CHECK_FANOUT": 2}), 8)
+
+
+@pytest.mark.parametrize("mpi", ["mpich-3.2", "mpich-4.3", "openmpi"])
+def test_spawn_is_refused_at_once(cluster, shop, mpi):
+    result = cluster.run("srun", "-n2", "--mpi-check", shop.program(mpi, "mpi_spawn.c").path)
+    assert result.returncode != 0 and messages(result).count("spawn") == 1, shown(result)
+    assert "mpirun" in result.stderr
+
+
+def test_a_program_that_spawns_stays_on_a_matching_server(cluster, shop):
+    code = (SOURCES / "mpi_hello.c").read_text() + "void* unused = MPI_Comm_spawn;"
+    program = shop.compile("may-spawn", code, *flags_for("mpich-3.2"))
+    assert not was_bridged(cluster.run("srun", *UNEVEN, "--mpi=pmi2", "--mpi-check=bridge", program))

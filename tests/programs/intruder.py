@@ -1,0 +1,40 @@
+"""Calls the test step's own sockets as someone who does not belong to it.
+
+Usage: intruder.py ADDRESS...   where each is HOST:PORT or @NAME. For each, it opens one connection
+that stays silent and one that tries to read and abort, prints what came back, and waits.
+"""
+
+import socket
+import struct
+import sys
+import time
+
+
+def call(address):
+    if address.startswith("@"):
+        connection = socket.socket(socket.AF_UNIX)
+        connection.connect("\0" + address[1:])
+        return connection
+    host, port = address.rsplit(":", 1)
+    return socket.create_connection((host, int(port)))
+
+
+def request(address):
+    if address.startswith(("@", "127.")):
+        return b"cmd=initack pmiid=0\ncmd=get kvsname=x key=PMI_process_mapping\ncmd=abort exitcode=9\n"
+    hello = b"\0" + struct.pack("<I64siI", 64, b"0" * 64, 3, 0)  # node 3, with a guessed secret
+    return struct.pack("<I", len(hello)) + hello
+
+
+silent = [call(address) for address in sys.argv[1:]]
+answers = b""
+for address in sys.argv[1:]:
+    talker = call(address)
+    talker.settimeout(5)
+    try:
+        talker.sendall(request(address))
+        answers += talker.recv(4096)
+    except ConnectionError:
+        pass
+print(answers, flush=True)
+time.sleep(60)

@@ -1,0 +1,24 @@
+/* Stands in for pyxis, which is not packaged: at task init it moves the task into a mount
+ * namespace in which the folder given as its argument is empty. */
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
+#include <sched.h>
+#include <slurm/spank.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+
+#include "report.h"
+
+SPANK_PLUGIN(namespace, 1)
+
+static void map_id(const char* path, unsigned id) {
+  FILE* file = fopen(path, "w");
+  REQUIRE(file && fprintf(file, "%u %u 1", id, id) > 0 && fclose(file) == 0);
+}
+
+int slurm_spank_task_init(spank_t spank, int argc, char** argv) {
+  const unsigned user = getuid();
+  REQUIRE(spank && argc == 1 && prctl(PR_SET_DUMPABLE, 1) == 0);
+  REQUIRE(unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0);
+  map_id("/proc/self/uid_map", user);
+  return mount("tmpfs", argv[0], "tmpfs", 0, NULL);
+}

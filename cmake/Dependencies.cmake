@@ -9,6 +9,8 @@ find_package(CLI11 REQUIRED)
 
 find_package(Slurm 22.05)
 if(Slurm_FOUND)
+  string(REGEX MATCH "^[0-9]+.[0-9]+" slurm_release ${Slurm_VERSION})
+  file(WRITE ${PROJECT_BINARY_DIR}/slurm-release ${slurm_release})  # for the Debian package
   set(built_for "built for Slurm ${Slurm_VERSION} and PMIx ${PMIx_VERSION}")
 else()
   set(Slurm_PREFIX /usr)

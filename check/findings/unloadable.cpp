@@ -14,10 +14,13 @@ bool shim_replaces(const Facts& facts, const Object& object) {
 }
 
 std::string library_remedy(const Image& image) {
-  const std::string exported = lower(image.env().get("SLURM_EXPORT_ENV"));
-  if (!image.env().has("LD_LIBRARY_PATH") && !exported.empty() && !starts_with(exported, "all")) {
-    return fmt::format("--export={} dropped LD_LIBRARY_PATH; add --export=ALL to srun.",
-                       image.env().get("SLURM_EXPORT_ENV"));
+  // sbatch leaves its --export in a variable; srun's shows only in what else is gone.
+  const Environment& env = image.env();
+  const bool restricted =
+      !starts_with(lower(env.find("SLURM_EXPORT_ENV").value_or("all")), "all") ||
+      (env.has("SLURM_STEP_ID") && !env.has("PATH"));
+  if (restricted && !env.has("LD_LIBRARY_PATH")) {
+    return "--export kept LD_LIBRARY_PATH from the tasks; give srun --export=ALL.";
   }
   return "Load the module that provides it, or add its folder to LD_LIBRARY_PATH.";
 }

@@ -80,17 +80,17 @@ class Client {
   bool alone() const { return !server_.is_open(); }
 
   // All zero at first; see Connection.
-  bool ready_;
-  bool pmi2_;
-  bool on_agent_;
-  int rank_, size_, appnum_;
-  int table_fd_;
-  const char* table_;
-  size_t table_size_;
-  Records unfenced_;                 // Without a server these stay, and are the whole store.
-  Records node_attributes_, names_;  // without a server
-  std::array<char, wire::advertised_name_size> job_;
-  Connection server_;
+  bool ready_{};
+  bool pmi2_{};
+  bool on_agent_{};
+  int rank_{}, size_{}, appnum_{};
+  int table_fd_{};
+  const char* table_{};
+  size_t table_size_{};
+  Records unfenced_{};                   // Without a server these stay, and are the whole store.
+  Records node_attributes_{}, names_{};  // without a server
+  std::array<char, wire::advertised_name_size> job_{};
+  Connection server_{};
 };
 
 // Holds the client's lock for one call of the API.

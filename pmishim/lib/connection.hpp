@@ -23,13 +23,13 @@ class Connection {
 
  private:
   // All zero at first, so that loading the library runs no code and touches no page.
-  bool is_open_;
-  bool by_port_;
-  int fd_;
-  size_t queued_, received_, consumed_;
-  wire::Message reply_;
-  std::array<char, 16 << 10> output_;
-  std::array<char, wire::longest_message + 8> input_;
+  bool is_open_{};
+  bool by_port_{};
+  int fd_{};
+  size_t queued_{}, received_{}, consumed_{};
+  wire::Message reply_{};
+  std::array<char, 16 << 10> output_{};
+  std::array<char, wire::longest_message + 8> input_{};
 };
 
 }  // namespace mpicheck::shim

@@ -57,7 +57,7 @@ AgentLink::AgentLink(const Task& task, const Step& step)
 void AgentLink::start_agent(const Fd& listener) const {
   const Words command = {Installation::beside("/proc/self/exe").agent()};
   if (access(command[0].c_str(), X_OK) != 0) {
-    throw std::runtime_error("cannot start " + printable(command[0]) + " from this task");
+    throw std::runtime_error("the agent is not among the files that this task can see");
   }
   // Slurm's variables lead Slurm's libpmi to srun. Nothing else of the user's may steer the agent.
   const Environment env = task_.env.select({"SLURM_", "SLURMD_"});

@@ -56,7 +56,7 @@ int slurm_spank_init(spank_t spank, int argc, char** argv) {
 
 int slurm_spank_init_post_opt(spank_t spank, int /*argc*/, char** /*argv*/) {
   return guarded([&] {
-    if (spank_context() == S_CTX_ALLOCATOR) submit::pass_to_job();
+    if (spank_context() == S_CTX_ALLOCATOR) submit::pass_to_job(spank);
     if (spank_context() == S_CTX_LOCAL) submit::mark_step();
     if (spank_context() == S_CTX_REMOTE) node::prepare_step(spank);
   });

@@ -25,7 +25,7 @@ State& state();
 // In srun, sbatch and salloc.
 namespace submit {
 void register_options(spank_t spank);
-void pass_to_job();
+void pass_to_job(spank_t spank);
 void mark_step();
 void wrap_multi_prog(spank_t spank);
 }  // namespace submit

@@ -87,7 +87,14 @@ void register_options(spank_t spank) {
   state().type_variable_was_none = Environment::current().get("SLURM_MPI_TYPE") == "none";
 }
 
-void pass_to_job() {
+// Slurm would hand our options to the job's sruns as if they had been typed there, which would
+// overrule a variable that the script sets. The variables alone carry them instead.
+void pass_to_job(spank_t spank) {
+  for (const char* name :
+       {"_SLURM_SPANK_OPTION_mpi_check_mpi_check", "_SLURM_SPANK_OPTION_mpi_check_mpi_preload"}) {
+    unsetenv(name);
+    spank_job_control_unsetenv(spank, name);
+  }
   if (const auto mode = users_mode(Environment::current())) {
     setenv(mode_variable, name_of(*mode).c_str(), 1);
   }

@@ -263,7 +263,7 @@ def test_pmix_modules(cluster, shop, name, bad, good, finding):
     # Set behind srun, whose own PMIx server would read it too.
     program = shop.program("libpmix").path
     prolog = f"--task-prolog={cluster.script('module.sh', f'echo export {name}={bad}')}"
-    assert_broken(cluster.run(*PMIX, prolog, program))
+    assert_broken(cluster.run(*PMIX, prolog, "timeout", 3, program))  # Without hash it hangs.
     result = cluster.run(*PMIX, prolog, "--mpi-check", program)
     assert_world(result)
     assert messages(result) == [finding]

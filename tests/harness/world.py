@@ -8,7 +8,7 @@ def ranks_in(output: str) -> list[dict[str, str]]:
     lines = (line.split() for line in output.replace("\r", "").splitlines()
              if line.startswith("rank="))
     ranks = [dict(word.split("=") for word in words) for words in lines]
-    return sorted(ranks, key=lambda rank: int(rank["task"]))
+    return sorted(ranks, key=lambda rank: (int(rank["task"]), int(rank["rank"])))
 
 
 def fault_in(result: "CompletedProcess[str]", tasks: int, runs: int = 1) -> Optional[str]:

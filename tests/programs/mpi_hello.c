@@ -2,11 +2,11 @@
  *
  * With the arguments ACTION RANK FILE, that task prints "ready", waits for the file, and acts:
  * before MPI_Init with exit, quit (exit 0), kill or go; after it with abort or crash. */
-#include <fcntl.h>
 #include <mpi.h>
 #include <signal.h>
 #include <string.h>
 
+#include "leave_together.h"
 #include "report.h"
 
 static int cue(char** argv, const char* action) {
@@ -16,25 +16,6 @@ static int cue(char** argv, const char* action) {
   REQUIRE(write(STDOUT_FILENO, "ready\n", 6) == 6);
   while (access(argv[3], F_OK) != 0) usleep(10000);
   return 1;
-}
-
-/* MPICH 4.0 on UCX's TCP can hang in MPI_Finalize under any launcher: a rank that is done blocks in
- * PMI while a peer still needs an answer from it. That cannot happen if no rank enters MPI_Finalize
- * while another is in an MPI call, so the ranks meet outside MPI, on a file that all nodes see. */
-static void leave_mpi_together(int size) {
-#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION / 100000 == 400
-  char path[] = "/var/tmp/mpi-check-hello.XXXXXX";
-  int rank = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  if (rank == 0) close(mkstemp(path));
-  MPI_Bcast(path, sizeof path, MPI_CHAR, 0, MPI_COMM_WORLD);
-  const int file = open(path, O_WRONLY | O_APPEND);
-  MPI_Barrier(MPI_COMM_WORLD);
-  if (rank == 0) unlink(path);
-  REQUIRE(write(file, "x", 1) == 1);
-  while (lseek(file, 0, SEEK_END) < size) usleep(1000);
-#endif
-  (void)size;
 }
 
 int main(int argc, char** argv) {
@@ -65,7 +46,7 @@ int main(int argc, char** argv) {
   MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &appnum, &has_appnum);
   print_world(rank, size, sum, neighbours, count, has_appnum ? *appnum : -1);
 
-  leave_mpi_together(size);
+  leave_mpi_together();
   MPI_Finalize();
   return 0;
 }

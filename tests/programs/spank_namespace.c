@@ -10,15 +10,18 @@
 
 SPANK_PLUGIN(namespace, 1)
 
-static void map_id(const char* path, unsigned id) {
+static void write_setting(const char* path, const char* format, unsigned id) {
   FILE* file = fopen(path, "w");
-  REQUIRE(file && fprintf(file, "%u %u 1", id, id) > 0 && fclose(file) == 0);
+  REQUIRE(file && fprintf(file, format, id) > 0 && fclose(file) == 0);
 }
 
 int slurm_spank_task_init(spank_t spank, int argc, char** argv) {
   const unsigned user = getuid();
+  const unsigned group = getgid();
   REQUIRE(spank && argc == 1 && prctl(PR_SET_DUMPABLE, 1) == 0);
   REQUIRE(unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0);
-  map_id("/proc/self/uid_map", user);
+  write_setting("/proc/self/setgroups", "deny", 0);
+  write_setting("/proc/self/uid_map", "%1$u %1$u 1", user);
+  write_setting("/proc/self/gid_map", "%1$u %1$u 1", group);
   return mount("tmpfs", argv[0], "tmpfs", 0, NULL);
 }

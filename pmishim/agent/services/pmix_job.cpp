@@ -131,12 +131,16 @@ void register_pmix_job(const std::string& job, const exchange::Roster& roster, i
   check_pmix(PMIx_server_register_nspace(pmix_name(job, 0).nspace, static_cast<int>(local.size()),
                                          infos.data(), infos.size(), nullptr, nullptr),
              "PMIx_server_register_nspace");
+  // All at once: PMIx 4.2 miscounts a fence among some ranks that begins before all are registered.
+  for (const int rank : local) {
+    const pmix_proc_t name = pmix_name(job, rank);
+    check_pmix(PMIx_server_register_client(&name, geteuid(), getegid(), nullptr, nullptr, nullptr),
+               "PMIx_server_register_client");
+  }
 }
 
-Edits register_pmix_rank(const std::string& job, int rank) {
+Edits pmix_variables(const std::string& job, int rank) {
   const pmix_proc_t name = pmix_name(job, rank);
-  check_pmix(PMIx_server_register_client(&name, geteuid(), getegid(), nullptr, nullptr, nullptr),
-             "PMIx_server_register_client");
   char** variables = nullptr;
   check_pmix(PMIx_server_setup_fork(&name, &variables), "PMIx_server_setup_fork");
   Edits edits;

@@ -18,8 +18,8 @@ void start_pmix_server(pmix_server_module_t& upcalls, const std::string& job,
 void register_pmix_job(const std::string& job, const exchange::Roster& roster, int node,
                        const std::string& folder);
 
-// Registers the rank, and returns the variables that lead it to the server.
-Edits register_pmix_rank(const std::string& job, int rank);
+// What leads a rank to the server.
+Edits pmix_variables(const std::string& job, int rank);
 
 pmix_proc_t pmix_name(const std::string& job, pmix_rank_t rank);
 

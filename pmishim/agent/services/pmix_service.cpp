@@ -154,7 +154,7 @@ Edits PmixService::admit(const Rank& rank) {
   if (!std::exchange(registered_, true)) {
     register_pmix_job(job_, *context_.team.roster(), context_.step().node, folder_);
   }
-  Edits edits = register_pmix_rank(job_, rank.number);
+  Edits edits = pmix_variables(job_, rank.number);
   if (rank.plan.offer.open_mpi) {
     // Here its segments go with the folder, even if the step is killed.
     extend(edits, {Edit::set_default("OMPI_MCA_btl_vader_backing_directory", folder_),

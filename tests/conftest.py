@@ -59,4 +59,4 @@ def cluster(shared_cluster):
         if left:
             print(left)
             shared_cluster.cancel_all()
-    assert shared_cluster.node_states() <= {"idle", "comp", "mix", "alloc"}
+    assert shared_cluster.node_states() <= {"idle", "comp", "mix", "alloc", "plnd"}  # not drain or down

@@ -1,0 +1,1 @@
+"""Times mpi-check beside Slurm's own servers and Hydra."""

@@ -1,0 +1,190 @@
+"""Prints medians and ratios as Markdown. Run it through tests/benchmark.sh."""
+
+import argparse
+import json
+import shutil
+import statistics
+import subprocess
+from pathlib import Path
+from typing import Optional, Sequence
+
+from benchmark.chart import draw_chart
+from harness.cluster import Cluster, Word
+from harness.mpis import Program, Workshop, conda_prefix, environment_for, flags_for
+
+BRIDGE = "--mpi-check=bridge"
+# Each MPI with the types under which plain Slurm runs it on an even layout.
+MPIS = {"mpich": ["pmi2"], "mpich-3.2": ["pmi2"], "mpich-4.3": ["pmi2"], "mpich-5.0": ["pmi2"],
+        "openmpi": ["pmix"], "openmpi-4.0": ["pmix"], "openmpi-5.0": ["pmix"],
+        "intel-2021": ["pmi2", "pmix"]}
+Medians = dict[str, dict[str, float]]
+
+
+class Bench:
+    def __init__(self, cluster: Cluster, rounds: int) -> None:
+        self.cluster = cluster
+        self.rounds = rounds
+        self.shop = Workshop(cluster.work)
+        self.stopwatch = shutil.copy(Path(__file__).with_name("stopwatch.py"), cluster.work)
+        self.bars: list[tuple[str, float, float]] = []
+
+    def client(self, name: str) -> Program:
+        mpich = conda_prefix("mpich-3.2")
+        special = {"PMI-2 wire": ["-DLIBPMI2", "-l:libpmi2.a"],
+                   "PMI-1 wire": ["-DLIBPMI", f"{mpich}/lib/libmpi.a", "-no-pie"]}
+        flags = special.get(name) or [f"-D{name.upper()}" if name.startswith("lib") else "-DMPI",
+                                      *flags_for(name)]
+        path = self.shop.compile("wireup." + name.replace(" ", "-"), "wireup.c", *flags)
+        return Program(path, environment_for(name))
+
+    def race(self, commands: dict[str, Sequence[Word]], env: Optional[dict[str, str]] = None,
+             nodes: int = 0, rounds: int = 0) -> Medians:
+        """With `nodes`, inside one allocation, as the steps of a batch job are."""
+        job = {"rounds": rounds or self.rounds,
+               "commands": {name: {"argv": list(map(str, argv)), "env": env or {}}
+                            for name, argv in commands.items()}}
+        front = ["salloc", "--quiet", f"-N{nodes}", "--exclusive"] if nodes else []
+        result = self.cluster.run(*front, "python3", self.stopwatch, json.dumps(job), timeout=3600)
+        if result.returncode != 0:
+            raise RuntimeError(result.stderr)
+        return {name: {kind: statistics.median(run[kind] for run in runs) for kind in runs[0]}
+                for name, runs in json.loads(result.stdout).items()}
+
+    def wire_up(self, client: str, counts: tuple[int, int], size: int = 128, *more: str) -> None:
+        nodes, each = counts
+        srun = ["srun", f"-N{nodes}", f"--ntasks-per-node={each}", f"-n{nodes * each}", *more]
+        own = self.client(client).path
+        commands: dict[str, Sequence[Word]] = {"ours": [*srun, BRIDGE, own, size]}
+        if client != "libpmix":
+            commands["pmi2"] = [*srun, "--mpi=pmi2", own if "wire" in client
+                                else self.client("libpmi2").path, size]
+        if "wire" not in client:
+            commands["pmix"] = [*srun, "--mpi=pmix", self.client("libpmix").path, size]
+        if nodes == 1 and client == "libpmi2":
+            commands["Hydra"] = ["mpiexec.hydra", "-launcher", "fork", "-hosts", "localhost", "-n",
+                                 each, own, size]
+        times = self.race(commands, nodes=nodes)
+        label = ", ".join([f"{nodes} x {each}", *([f"{size} B"] if size != 128 else []), *more])
+        inside = min(one["inside"] for name, one in times.items() if name != "ours")
+        launch = min(one["launch"] for name, one in times.items() if name.startswith("pmi"))
+        cells = [f"{times[name]['inside']:.1f} ({times[name]['launch']:.0f})" if name in times else ""
+                 for name in ("ours", "pmi2", "pmix", "Hydra")]
+        row(client, label, *cells, ratio(inside, times["ours"]["inside"]),
+            ratio(launch, times["ours"]["launch"]))
+        if client == "libpmi2" and size == 128 and not more:
+            self.bars.append((label, launch, times["ours"]["launch"]))
+
+    def mpi_init(self, mpi: str, nodes: int) -> None:
+        program = self.client(mpi)
+        srun = ["srun", f"-N{nodes}", f"--ntasks-per-node={nodes}", f"-n{nodes * nodes}"]
+        commands: dict[str, Sequence[Word]] = {kind: [*srun, f"--mpi={kind}", program.path]
+                                               for kind in MPIS[mpi]}
+        # Open MPI 4.0 needs this barrier on Slurm's server, or it crashes.
+        env = {**program.env, **({"SLURM_PMIX_FENCE": "ring"} if mpi == "openmpi-4.0" else {})}
+        times = self.race({"ours": [*srun, BRIDGE, program.path], **commands}, env, nodes)
+        ours = times.pop("ours")
+        kind = min(times, key=lambda name: times[name]["launch"])
+        row(mpi, f"{nodes} x {nodes}", f"{ours['inside']:.0f} ({ours['launch']:.0f})",
+            f"{times[kind]['inside']:.0f} ({times[kind]['launch']:.0f}) {kind}",
+            ratio(times[kind]["inside"], ours["inside"]), ratio(times[kind]["launch"], ours["launch"]))
+
+
+def row(*cells: str) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def heading(title: str, *cells: str) -> None:
+    print(f"\n### {title}\n")
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def ratio(theirs: float, ours: float) -> str:
+    return f"{theirs / ours:.2f}x" if theirs < 10 * ours else f"{theirs / ours:.0f}x"
+
+
+WIRE_UP_COLUMNS = ("Client", "Nodes x ranks", "Bridge", "Slurm pmi2", "Slurm pmix", "Hydra",
+                   "Gain", "Gain from srun's start")
+
+
+def wire_up(bench: Bench) -> None:
+    heading("Put, fence, get all", *WIRE_UP_COLUMNS)
+    for counts in ((1, 4), (4, 1), (1, 64), (4, 16), (4, 64)):
+        bench.wire_up("libpmi2", counts)
+    bench.wire_up("libpmi", (4, 64))
+    bench.wire_up("libpmi2", (3, 23), 1000, "-mcyclic")
+    bench.wire_up("libpmi2", (2, 100), 16)
+
+
+def other_clients(bench: Bench) -> None:
+    heading("Wire and PMIx clients", *WIRE_UP_COLUMNS)
+    for client in ("PMI-1 wire", "PMI-2 wire", "libpmix"):
+        for counts in ((1, 4), (4, 16), (4, 64)):
+            bench.wire_up(client, counts)
+
+
+def mpi_init(bench: Bench) -> None:
+    heading("MPI_Init", "MPI", "Nodes x ranks", "Bridge", "Best Slurm type", "Gain",
+            "Gain from srun's start")
+    for mpi in MPIS:
+        for nodes in (2, 4):
+            bench.mpi_init(mpi, nodes)
+
+
+def check(bench: Bench) -> None:
+    heading("The check", "Work", "mpi-check", "Reference", "Share of the reference")
+    for mpi, kinds in MPIS.items():
+        program = bench.client(mpi)
+        times = bench.race({"ours": ["mpi-check", "inspect", f"--mpi={kinds[0]}", program.path],
+                            "ldd": ["ldd", program.path]}, program.env, rounds=20 * bench.rounds)
+        ours, ldd = times["ours"]["wall"], times["ldd"]["wall"]
+        row(f"inspect, {mpi}", f"{ours:.1f}", f"{ldd:.1f} (ldd)", f"{ours / ldd:.0%}")
+    bench.cluster.set_plugstack("default=fix")
+    for command in (["true"], ["bash", "-c", ":"]):
+        times = bench.race({"ours": ["srun", "-n1", *command],
+                            "off": ["srun", "-n1", "--mpi-check=off", *command]}, nodes=1,
+                           rounds=20 * bench.rounds)
+        ours, off = times["ours"]["wall"], times["off"]["wall"]
+        row(f"`srun {command[0]}` under `default=fix`", f"{ours:.1f}", f"{off:.1f} (off)", f"{ours / off:.0%}")
+    bench.cluster.set_plugstack()
+
+
+def wide(prefix: Path, rounds: int) -> None:
+    heading("64 nodes", *WIRE_UP_COLUMNS)
+    with Cluster(prefix, 64) as cluster:
+        for counts in ((64, 1), (64, 4)):
+            Bench(cluster, rounds).wire_up("libpmi2", counts)
+
+
+def simulated(simulation: Path) -> None:
+    heading("Simulated", "Nodes x ranks", "Data, MB", "Table, MB", "Storing, ms",
+            "One rank gets all, ms", "Exchange, ms per node")
+    for nodes in (41, 410, 4096):
+        subprocess.run([str(simulation), str(nodes), "128", "128"], check=True)
+
+
+def main() -> None:
+    on_four_nodes = {part.__name__: part for part in (wire_up, other_clients, mpi_init, check)}
+    everything = [*on_four_nodes, "wide", "simulated"]
+    parser = argparse.ArgumentParser(prog="benchmark.sh", description=__doc__)
+    parser.add_argument("--prefix", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--simulation", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--rounds", type=int, default=9, help="runs of each command")
+    parser.add_argument("--chart", type=Path, help="write the chart of wire_up to this SVG file")
+    parser.add_argument("--only", action="append", choices=everything, help="run this part; repeatable")
+    options = parser.parse_args()
+    parts = options.only or everything
+    with Cluster(options.prefix) as cluster:
+        bench = Bench(cluster, options.rounds)
+        for name in parts:
+            if name in on_four_nodes:
+                on_four_nodes[name](bench)
+    if options.chart and bench.bars:
+        options.chart.write_text(draw_chart(bench.bars))
+    if "wide" in parts:
+        wide(options.prefix, options.rounds)
+    if "simulated" in parts:
+        simulated(options.simulation)
+
+
+main()

@@ -1,0 +1,37 @@
+"""Runs on the cluster's head, so that no time to enter it is counted.
+
+Reads {"rounds": N, "commands": {name: {"argv": [...], "env": {...}}}} from its argument, runs the
+commands in turn for N rounds after one to warm up, and prints each run's times in milliseconds.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+
+def run_once(argv: list[str], env: dict[str, str]) -> dict[str, float]:
+    start = time.monotonic()
+    result = subprocess.run(argv, env={**os.environ, **env}, capture_output=True, text=True)
+    times = {"wall": time.monotonic() - start}
+    if result.returncode != 0:
+        sys.exit(f"{argv} failed:\n{result.stderr}")
+    stamps = [line.split() for line in result.stdout.splitlines() if line[:1].isdigit()]
+    if stamps:
+        began, finished = (max(float(stamp[side]) for stamp in stamps) for side in (0, 1))
+        times.update(inside=finished - began, launch=finished - start)
+    return {name: 1000 * seconds for name, seconds in times.items()}
+
+
+def main() -> None:
+    job = json.loads(sys.argv[1])
+    runs: dict[str, list[dict[str, float]]] = {name: [] for name in job["commands"]}
+    for _ in range(job["rounds"] + 1):
+        for name, command in job["commands"].items():
+            runs[name].append(run_once(command["argv"], command["env"]))
+    print(json.dumps({name: times[1:] for name, times in runs.items()}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+// One libFuzzer target for every parser that the project wrote. The first byte picks the parser.
+#include <cstdlib>
+
+#include "base/launch_protocol.hpp"
+#include "base/record.hpp"
+#include "base/site_options.hpp"
+#include "check/families/evidence.hpp"
+#include "check/program/triage.hpp"
+#include "check/program/wrappers.hpp"
+#include "check/site/node_facts.hpp"
+#include "pmishim/exchange/messages.hpp"
+#include "pmishim/exchange/roster.hpp"
+#include "pmishim/store/table_view.hpp"
+#include "pmishim/wire/mapping.hpp"
+#include "spank/plugin/multi_prog.hpp"
+#include "tests/unit/fake_backend.hpp"
+
+using namespace mpicheck;
+
+namespace {
+
+void require(bool condition) {
+  if (!condition) std::abort();
+}
+
+void elf(std::string_view bytes) {
+  const ElfFile file(bytes);
+  require(file.good() == file.problem().empty());
+  can_start_or_load(file);
+  embedded_wire_client(file);
+  first_version(file.literals());
+  file.for_each_symbol([&](const ElfFile::Symbol& symbol) { file.constant(symbol.name); });
+}
+
+// Whatever comes in, what goes out is well-formed.
+void wire_server(std::string_view bytes) {
+  FakeBackend server;
+  server.feed(bytes.substr(0, bytes.size() / 2));
+  server.feed(bytes.substr(bytes.size() / 2));
+  wire::Message reply;
+  for (size_t at = 0; at < server.output.size();) {
+    const auto parsed = wire::parse(&server.output[at], server.output.size() - at, reply);
+    require(parsed.status == wire::Parsed::Complete);
+    at += parsed.size;
+  }
+}
+
+template <typename Parse>
+void rejects_or_reads(Parse parse) {
+  try {
+    parse();
+  } catch (const std::runtime_error&) {
+    return;
+  }
+}
+
+void agent_messages(std::string_view bytes) {
+  rejects_or_reads(
+      [&] { require(encode(decode<exchange::Message>(bytes)).size() == bytes.size()); });
+  rejects_or_reads([&] { require(encode(decode<launch::Request>(bytes)).size() == bytes.size()); });
+  rejects_or_reads([&] { exchange::Roster::from(bytes, 2, 3).report(); });
+  store::TableView(bytes).find("key");
+  wire::expand_mapping(bytes, 50, [](int rank, int /*node*/) { require(rank < 50); });
+}
+
+void text(std::string_view bytes) {
+  Listing::parse(bytes);
+  Layout::parse(bytes, bytes);
+  Ticket::parse(bytes);
+  parse_number_ranges(bytes);
+  plugin::command_index(bytes, 3);
+  require(plugin::prefix_commands(bytes, "x").size() >= bytes.size());
+  const Words words = split(bytes, " ");
+  SiteOptions::parse(words);
+  if (!words.empty()) unwrap(words);
+  require(!contains(shell_words(words), "\n"));
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  if (size == 0) return 0;
+  constexpr std::array parsers = {elf, wire_server, agent_messages, text};
+  parsers.at(data[0] % parsers.size())({reinterpret_cast<const char*>(data + 1), size - 1});
+  return 0;
+}

@@ -1,0 +1,20 @@
+#!/bin/bash
+# Formatting and static checks of all code, tests too. Any warning fails.
+set -euo pipefail
+# shellcheck source=tests/setup.sh
+source "$(dirname "$0")/setup.sh"
+build_and_install
+install_packages clang-format clang-tidy shellcheck flake8 mypy git
+cd "$root"
+tracked() { git -c safe.directory="$root" ls-files -z "$@"; }
+
+tracked '*.cpp' '*.hpp' '*.c' '*.h' | xargs -0 clang-format --dry-run --Werror
+tracked '*.sh' '*.bash' '*.nhc' .ci/run | xargs -0 shellcheck --external-sources
+tracked '*.py' | xargs -0 /usr/bin/python3 -m flake8 --max-line-length=110
+(cd tests && /usr/bin/python3 -m mypy --strict --cache-dir="$build/mypy" harness benchmark)
+tracked '*.cpp' | xargs -0 -n1 -P"$(nproc)" clang-tidy --quiet -p "$build/release" 2>&1 |
+  { grep -v 'warnings\? generated' || true; }
+# The tests compile these themselves, against each MPI.
+read -ra includes <<<"$(pkg-config --cflags-only-I mpich pmix | sed 's/-I/-isystem/g')"
+tracked '*.c' | xargs -0 -I{} clang-tidy --quiet {} -- -Wall -Wextra "${includes[@]}" 2>&1 |
+  { grep -v 'warnings\? generated' || true; }

@@ -1,0 +1,98 @@
+#include <boost/test/unit_test.hpp>
+
+#include "base/launch_protocol.hpp"
+#include "base/preload.hpp"
+#include "base/process.hpp"
+#include "base/record.hpp"
+#include "base/site_options.hpp"
+#include "base/step.hpp"
+#include "spank/plugin/multi_prog.hpp"
+#include "spank/plugin/srun_options.hpp"
+#include "tests/unit/draw.hpp"
+
+using namespace mpicheck;
+
+BOOST_AUTO_TEST_SUITE(base)
+
+BOOST_AUTO_TEST_CASE(a_shell_reads_quoted_words_back) {
+  Draw draw;
+  Words words;
+  for (int count = 0; count < 300; ++count) words.push_back(draw.text(8, "a '\"\\$\n\t;*!\xff"));
+  const std::string line = shell_words(words);
+  BOOST_TEST(line == printable(line));
+  const Captured echo = capture({"/bin/bash", "-c", "printf '%s|' " + line}, {}, 10000);
+  BOOST_TEST(echo.output == join(words, "|") + "|");
+}
+
+BOOST_AUTO_TEST_CASE(capture_gives_up_on_a_hang_and_a_flood) {
+  BOOST_TEST(!capture({"/bin/sleep", "60"}, {}, 20).finished);
+  BOOST_TEST(!capture({"/usr/bin/yes"}, {}, 60000).finished);
+}
+
+BOOST_AUTO_TEST_CASE(edits_keep_order_and_add_no_empty_item) {
+  Environment env({"A=1", "PATH=", "AB=2", "X_1=3"});
+  env.apply({Edit::set("A", "4"), Edit::prepend("PATH", "/a"), Edit::append("PATH", "/b"),
+             Edit::set_default("AB", "5"), Edit::unset_prefix("X_"), Edit::unset("P")});
+  BOOST_TEST(join(env.entries(), " ") == "A=4 PATH=/a:/b AB=2");
+}
+
+BOOST_AUTO_TEST_CASE(a_record_survives_and_no_prefix_of_it_decodes) {
+  Ticket ticket;
+  ticket.app = -7;
+  const launch::Request request = launch::Ask{ticket, {"a", ""}, Environment({"B=c"}), "/d"};
+  const std::string bytes = encode(request);
+  const auto ask = std::get<launch::Ask>(decode<launch::Request>(bytes));
+  BOOST_TEST((ask.ticket.app == -7 && ask.command.size() == 2 && ask.env.get("B") == "c"));
+  for (size_t size = 0; size < bytes.size(); ++size) {
+    BOOST_CHECK_THROW(decode<launch::Request>(bytes.substr(0, size)), MalformedRecord);
+  }
+  BOOST_CHECK_THROW(whole_frame("\xff\xff\xff\x7f", launch::frame_limit), MalformedRecord);
+}
+
+BOOST_AUTO_TEST_CASE(a_ticket_cannot_name_a_path) {
+  Ticket ticket;
+  ticket.scratch_token = "0af";
+  BOOST_TEST(Ticket::parse(ticket.text()).value().scratch_folder() == "/dev/shm/mpi-check.0af");
+  ticket.scratch_token = "/../../etc";
+  BOOST_TEST(!Ticket::parse(ticket.text()));
+}
+
+BOOST_AUTO_TEST_CASE(layouts) {
+  const Layout layout = Layout::parse("2(x3), 1", "Cyclic:block").value();
+  BOOST_TEST((layout.nodes() == 4 && layout.tasks() == 7 && layout.distribution == "cyclic"));
+  for (const char* bad : {"", "0", "-1", "2(x0)", "2(x999999999)", "a", "99999999"}) {
+    BOOST_TEST(!Layout::parse(bad, ""), bad);
+  }
+  BOOST_TEST(number_ranges({0, 1, 2, 5, 7, 8}) == "0-2,5,7-8");
+}
+
+BOOST_AUTO_TEST_CASE(site_options_keep_the_good_and_name_the_bad) {
+  const auto site = SiteOptions::parse({"Default=WARN\r", "log=file", "prolog_safe=always"});
+  BOOST_TEST((site.default_mode == Mode::Warn && site.always_prolog_safe && !site.syslog));
+  BOOST_TEST((site.errors.size() == 1 && contains(site.errors[0], "\"log=file\"")));
+}
+
+BOOST_AUTO_TEST_CASE(a_prologs_unset_does_not_cancel_mpi_preload) {
+  Environment env;
+  env.set(handoff::hidden_preload, "user.so");
+  env.set(handoff::extra_preload, "extra.so");
+  restore_preload(env);
+  BOOST_TEST(env.get("LD_PRELOAD") == "extra.so");
+}
+
+BOOST_AUTO_TEST_CASE(multi_prog) {
+  const std::string text = "# 0 no\r\n 1,4-5\ta \\\n2 continued\n\n* b %t\r\n";
+  BOOST_TEST(plugin::prefix_commands(text, "/a b") ==
+             "# 0 no\r\n 1,4-5 /a\\ b\ta \\\n2 continued\n\n* /a\\ b b %t\r\n");
+  BOOST_TEST(plugin::command_index(text, 5) == 0);
+  BOOST_TEST(plugin::command_index(text, 2) == 1);
+}
+
+BOOST_AUTO_TEST_CASE(srun_options_as_getopt_takes_them) {
+  const auto typed =
+      plugin::SrunOptions::parse({"srun", "--mpi-check", "--mpi", "none", "--multi"});
+  BOOST_TEST((typed.mpi == "none" && typed.multi_prog && !typed.external_launcher));
+  BOOST_TEST(!plugin::SrunOptions::parse({"srun", "--m", "--", "--mem=1"}).multi_prog);
+}
+
+BOOST_AUTO_TEST_SUITE_END()

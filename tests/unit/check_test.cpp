@@ -1,0 +1,133 @@
+#include <boost/test/unit_test.hpp>
+
+#include "check/plan.hpp"
+#include "check/program/wrappers.hpp"
+
+using namespace mpicheck;
+
+namespace {
+
+Facts facts_with(const Family& family, std::vector<Client> clients, const char* version = "4.1.6") {
+  Facts facts;
+  facts.command = {"app"};
+  facts.target.kind = Target::Kind::Executable;
+  facts.target.elf = std::make_shared<ElfFile>("");
+  facts.calls_init = true;
+  Runtime& runtime = facts.runtimes.emplace_back();
+  runtime.family = &family;
+  runtime.version = version;
+  runtime.clients = std::move(clients);
+  return facts;
+}
+
+Situation two_nodes(Server server) {
+  Situation situation;
+  situation.served = name_of(server);
+  situation.layout = Layout::parse("2,2", "");
+  return situation;
+}
+
+// Under pmi2, pmix, none and cray_shasta.
+std::string outcomes(const Facts& facts, const Environment& env = {}) {
+  Words names;
+  for (const Server server : all_servers) {
+    Situation situation = two_nodes(server);
+    situation.env = env;
+    names.push_back(name_of(assess(facts, situation).outcome));
+  }
+  return join(names, " ");
+}
+
+const Client wire{Flavor::Pmi1Wire, Route::Wire};
+const Client pmix{Flavor::Pmix, Route::Pmix, "libpmix.so.2"};
+const Client libpmi{Flavor::LibPmi, Route::Srun, "libpmi.so.0"};
+const Client libpmi2{Flavor::LibPmi2, Route::Wire, "libpmi2.so.0"};
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(check)
+
+BOOST_AUTO_TEST_CASE(mpich_builds_that_no_package_offers) {
+  BOOST_TEST(outcomes(facts_with(mpich_family, {libpmi})) == "works works works works");
+  Facts five = facts_with(mpich_family, {libpmi});
+  Runtime& runtime = five.runtimes[0];
+  runtime.selects_by_variable = runtime.rejects_pmix_launcher = runtime.detects_launcher = true;
+  BOOST_TEST(outcomes(five) == "works fails works works");
+  runtime.clients = {pmix};
+  BOOST_TEST(outcomes(five) == "fails works runs-alone runs-alone");
+  runtime.clients = {wire, pmix};
+  BOOST_TEST(outcomes(five) == "works works runs-alone runs-alone");
+  BOOST_TEST(outcomes(five, Environment({"MPIR_CVAR_PMI_VERSION=1"})) ==
+             "works fails runs-alone runs-alone");
+}
+
+BOOST_AUTO_TEST_CASE(open_mpi_built_with_slurms_libraries) {
+  const Facts facts = facts_with(open_mpi_family, {pmix, libpmi2, libpmi});
+  BOOST_TEST(outcomes(facts) == "works works works works");
+  BOOST_TEST(outcomes(facts, Environment({"OMPI_MCA_pmix=s2"})) == "works fails fails fails");
+}
+
+BOOST_AUTO_TEST_CASE(every_plan_keeps_the_promise) {
+  for (const Facts& facts :
+       {facts_with(mpich_family, {wire}), facts_with(mpich_family, {pmix}),
+        facts_with(open_mpi_family, {pmix}, "4.0.5"), facts_with(intel_mpi_family, {wire}),
+        facts_with(hpe_mpt_family, {libpmi2}), facts_with(pmi_client_family, {libpmi})}) {
+    for (const Server server : all_servers) {
+      for (const Mode mode : {Mode::Warn, Mode::Strict, Mode::Fix, Mode::Bridge}) {
+        for (const bool can_bridge : {false, true}) {
+          const Situation situation = two_nodes(server);
+          const Assessment assessment = assess(facts, situation);
+          const Plan plan = make_plan(facts, assessment, situation, {mode, true}, can_bridge);
+          const bool doomed = assessment.outcome >= Outcome::RunsAlone;
+          BOOST_TEST((plan.stance != Stance::Refuse || doomed));
+          BOOST_TEST((plan.stance != Stance::Leave || !doomed || mode == Mode::Warn));
+          BOOST_TEST((plan.stance != Stance::Bridge || (can_bridge && mode >= Mode::Fix)));
+          BOOST_TEST((plan.cures.empty() || mode >= Mode::Fix));
+          if (mode != Mode::Bridge) {
+            BOOST_TEST(plan.report.empty() == (assessment.outcome == Outcome::Works));
+          }
+        }
+      }
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(wrappers) {
+  const auto inner = [](const char* line) {
+    const auto unwrapped = unwrap(split(line, " "));
+    return unwrapped ? join(unwrapped->command, " ") : "?";
+  };
+  BOOST_TEST(inner("/usr/bin/env -u A B=c app D=e") == "app D=e");
+  BOOST_TEST(inner("nice -5 app") == "app");
+  BOOST_TEST(inner("numactl --cpunodebind=0 -m 1 -- app") == "app");
+  BOOST_TEST(inner("taskset -c 0,1 app -c") == "app -c");
+  BOOST_TEST(inner("env -i app") == "?");
+  BOOST_TEST(inner("timeout -s") == "?");
+  BOOST_TEST(inner("taskset").empty());
+}
+
+BOOST_AUTO_TEST_CASE(loader_output) {
+  const Listing listing = Listing::parse(
+      "ERROR: ld.so: object 'x.so' from LD_PRELOAD cannot be preloaded (why): ignored.\n"
+      "app: /lib/libc.so.6: version `GLIBC_9' not found (required by app)\n"
+      "\tlinux-vdso.so.1 (0x1)\n\tliba.so => /a\nb/liba.so (0x2)\n\tlibb.so => not found\n"
+      "\t/lib64/ld.so (0x3)\n");
+  BOOST_REQUIRE(listing.entries.size() == 3);
+  BOOST_TEST(listing.entries[0].path == "/a\nb/liba.so");
+  BOOST_TEST(join(listing.missing(), " ") == "libb.so");
+  BOOST_TEST((listing.errors.size() == 1 && listing.ignored_preloads.size() == 1));
+}
+
+BOOST_AUTO_TEST_CASE(elf_symbols) {
+  const auto shell = ElfFile::open("/bin/sh");
+  BOOST_TEST((shell->imports("execve") && !shell->defines("execve")));
+  const auto loader = ElfFile::open(std::string(shell->interpreter()));
+  size_t defined = 0;
+  loader->for_each_symbol([&](const ElfFile::Symbol& symbol) {
+    BOOST_TEST(loader->defines(symbol.name) == symbol.defined);
+    defined += symbol.defined ? 1 : 0;
+  });
+  BOOST_TEST(defined > 10);
+}
+
+BOOST_AUTO_TEST_SUITE_END()

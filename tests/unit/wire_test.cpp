@@ -1,0 +1,96 @@
+#include <boost/test/unit_test.hpp>
+
+#include "pmishim/wire/mapping.hpp"
+#include "tests/unit/draw.hpp"
+#include "tests/unit/fake_backend.hpp"
+
+using namespace mpicheck::wire;
+
+BOOST_AUTO_TEST_SUITE(wire)
+
+BOOST_AUTO_TEST_CASE(any_value_comes_back_however_the_bytes_are_split) {
+  Draw draw;
+  for (int trial = 0; trial < 2000; ++trial) {
+    const Version version = trial % 2 == 0 ? Version::Pmi1 : Version::Pmi2;
+    const bool pmi1 = version == Version::Pmi1;
+    const std::string value = draw.text(trial % 10 == 0 ? longest_value : 6, "a ;=\\");
+    std::string requests(
+        Writer(version, pmi1 ? "put" : "kvs-put").add("key", "k").add("value", value).finish());
+    requests += Writer(version, pmi1 ? "get" : "kvs-get").add("key", "k").finish();
+    FakeBackend server;
+    for (size_t at = 0, step = 0; at < requests.size(); at += step) {
+      step = draw.number(1, 40);
+      server.feed(requests.substr(at, step));
+    }
+    Message reply;
+    const size_t first = parse(server.output.data(), server.output.size(), reply).size;
+    const Parsed second = parse(&server.output[first], server.output.size() - first, reply);
+    BOOST_REQUIRE(first + second.size == server.output.size());
+    BOOST_REQUIRE_EQUAL(reply.find("value").value(), value);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(both_paddings_and_the_thread_are_understood) {
+  FakeBackend server;
+  server.feed("    22cmd=job-getid;thrid=7;14    cmd=job-getid;");
+  BOOST_TEST(server.output ==
+             "46    cmd=job-getid-response;thrid=7;rc=0;jobid=job;"
+             "38    cmd=job-getid-response;rc=0;jobid=job;");
+}
+
+BOOST_AUTO_TEST_CASE(what_slurm_leaves_unanswered_gets_an_error) {
+  FakeBackend server;
+  server.feed("cmd=create_kvs\n16    cmd=job-connect;");
+  BOOST_TEST(mpicheck::contains(server.output, "cmd=create_kvs_result rc=1"));
+  BOOST_TEST(mpicheck::contains(server.output, "cmd=job-connect-response;rc=1;"));
+}
+
+BOOST_AUTO_TEST_CASE(a_spawn_of_two_commands_gets_one_refusal) {
+  FakeBackend server;
+  server.feed("mcmd=spawn\nnprocs=1\ntotspawns=2\nspawnssofar=1\nendcmd\n");
+  BOOST_TEST(server.output.empty());
+  server.feed("mcmd=spawn\nnprocs=1\ntotspawns=2\nspawnssofar=2\nendcmd\n");
+  BOOST_TEST((server.output == "cmd=spawn_result rc=1\n" && server.spawns == 1));
+}
+
+BOOST_AUTO_TEST_CASE(abort_codes) {
+  const auto code = [](Writer& request) {
+    FakeBackend server;
+    server.feed(request.finish());
+    return server.abort_code;
+  };
+  BOOST_TEST(code(Writer(Version::Pmi1, "abort").add("exitcode", 42).add("message", "a b")) == 42);
+  BOOST_TEST(code(Writer(Version::Pmi2, "abort").add("msg", "called MPI_Abort(comm, 9) - 0")) == 9);
+  BOOST_TEST(code(Writer(Version::Pmi2, "abort").flag("isworld", true)) == 1);
+  BOOST_TEST(code(Writer(Version::Pmi2, "abort").flag("isworld", false)) == -1);
+}
+
+BOOST_AUTO_TEST_CASE(bad_requests_are_refused_at_their_first_bytes) {
+  for (const char* request : {"GET /", "999999", "12x   ", "4     a=b;", "5     cmd=a", "cmd=\n"}) {
+    FakeBackend server;
+    server.feed(request);
+    BOOST_TEST((!server.error.empty() && server.output.empty()), request);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_mapping_keeps_who_shares_a_node) {
+  Draw draw;
+  for (int trial = 0; trial < 500; ++trial) {
+    std::vector<int> nodes(draw.number(1, 40));
+    for (int& node : nodes) node = draw.number(0, 4);
+    const size_t pattern = nodes.size();
+    for (int more = draw.number(0, 1) * 900; more > 0; --more) {
+      nodes.push_back(nodes[nodes.size() - pattern]);
+    }
+    std::map<int, int> there;
+    std::map<int, int> back;
+    BOOST_REQUIRE(expand_mapping(
+        format_mapping(nodes), static_cast<int>(nodes.size()), [&](int rank, int node) {
+          BOOST_REQUIRE(there.emplace(nodes[rank], node).first->second == node);
+          BOOST_REQUIRE(back.emplace(node, nodes[rank]).first->second == nodes[rank]);
+        }));
+  }
+  BOOST_TEST(format_mapping({0, 0, 1, 1, 2}) == "(vector,(0,2,2),(2,1,1))");
+}
+
+BOOST_AUTO_TEST_SUITE_END()

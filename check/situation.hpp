@@ -17,6 +17,9 @@ struct Situation {
   Words installed_types;
   Installation installation;
 
+  // Everything but the layout. The type is the one that the environment names.
+  static Situation on_this_node(const Environment& env, const Installation& installation);
+
   Server server() const { return parse_server(served).value_or(Server::None); }
   bool may_span_nodes() const { return !layout || layout->nodes() > 1; }
 };

@@ -58,7 +58,6 @@ void Agent::first_ask(const launch::Ask& ask) {
   };
   if (!bad_setting.empty()) team_->settle({2, fatal_message(bad_setting, "bad-setting"), 0, false});
   if (ticket_.mixed) {
-    bridge_.emplace(loop_, *team_, ranks_, settings_, ticket_.scratch_folder());
     slow_meeting_.start_in(settings_.notice_after());
     meeting_deadline_.start_in(settings_.timeout);
   }
@@ -104,11 +103,18 @@ void Agent::take_stance() {
     if (committed_) Ranks::reply(rank, launch::Held{});
   }
   team_->meet(own, inspector_->slurm_libpmi(), env_);
-  if (!bridge_) bridge_.emplace(loop_, *team_, ranks_, settings_, ticket_.scratch_folder());
+  prepare_bridge();
   slow_meeting_.start_in(settings_.notice_after());
   // Nodes that accept the program do not come to meet, so a refusal cannot wait long for them.
   if (own.stance == Stance::Refuse) meeting_deadline_.stop();
   meeting_deadline_.start_in(own.stance == Stance::Refuse ? 800ms : Duration(settings_.timeout));
+}
+
+void Agent::prepare_bridge() {
+  bridge_.emplace(loop_, *team_, ranks_, settings_, ticket_.scratch_folder());
+  for (const Rank& rank : ranks_.all()) {
+    if (rank.state == State::Gone) bridge_->rank_ended(rank);
+  }
 }
 
 void Agent::apply_roster(const exchange::Roster& roster) {
@@ -245,7 +251,7 @@ void Agent::meeting_is_slow() {
 
 void Agent::meeting_failed() {
   if (own_ && own_->stance == Stance::Refuse) {
-    const std::string where = own_->node == 0 ? "" : "  On node " + printable(own_->name) + ".\n";
+    const std::string where = "  On node " + printable(own_->name) + ".\n";
     return team_->fail(own_->exit_code, join(own_->reports, "") + where);
   }
   team_->fail(1, fatal_message(

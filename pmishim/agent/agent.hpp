@@ -14,6 +14,7 @@ class Agent {
   void first_ask(const launch::Ask& ask);
   void advance();
   void take_stance();
+  void prepare_bridge();
   void apply_roster(const exchange::Roster& roster);
   void leave_ranks_on_slurm();
   void serve();

@@ -8,13 +8,12 @@
 
 namespace mpicheck::agent {
 
-Inspector::Inspector(const Step& step, const Environment& env) : step_(step) {
+Inspector::Inspector(const Step& step, const Environment& env)
+    : step_(step),
+      situation_(Situation::on_this_node(env, Installation::beside("/proc/self/exe"))),
+      libpmi_(find_slurm_libpmi(env)) {
   situation_.layout = step.layout;
   situation_.local_tasks = static_cast<int>(step.local_ranks.size());
-  situation_.node = NodeFacts::measure();
-  situation_.installation = Installation::beside("/proc/self/exe");
-  situation_.installed_types = installed_mpi_types(find_plugin_folders(SlurmConf::load(env), env));
-  libpmi_ = find_slurm_libpmi(env);
 }
 
 const Facts& Inspector::facts_for(const launch::Ask& ask) {
@@ -36,7 +35,6 @@ const Facts& Inspector::facts_for(const launch::Ask& ask) {
 Plan Inspector::plan_for(const launch::Ask& ask) {
   const Facts& facts = facts_for(ask);
   situation_.env = ask.env;
-  situation_.served = ask.env.find("SLURM_MPI_TYPE").value_or("none");
   const Assessment assessment = assess(facts, situation_);
   const bool can_bridge = step_.layout.nodes() == 1 || !libpmi_.empty();
   Plan plan = make_plan(facts, assessment, situation_, ask.ticket, can_bridge);

@@ -5,7 +5,7 @@
 #include "check/findings/findings.hpp"
 #include "check/json.hpp"
 #include "check/report.hpp"
-#include "check/site/slurm_files.hpp"
+#include "check/site/slurm_conf.hpp"
 #include "prolog/validator/commands.hpp"
 
 namespace mpicheck::validator {
@@ -71,12 +71,10 @@ int exit_status(const Assessment& assessment) {
 }  // namespace
 
 int inspect(const Words& command, const InspectOptions& options) {
-  Situation situation;
-  situation.env = Environment::current();
+  Situation situation = Situation::on_this_node(Environment::current(), own_installation());
   const SlurmConf conf = SlurmConf::load(situation.env);
   const std::string site_default = conf.get("MpiDefault").empty() ? "none" : conf.get("MpiDefault");
-  // In a step, srun passes this variable on, and drops it for "none".
-  situation.served = situation.env.find("SLURM_MPI_TYPE").value_or(site_default);
+  if (!situation.env.has("SLURM_MPI_TYPE")) situation.served = site_default;
   if (!options.type.empty()) situation = under_type(situation, lower(trim(options.type)));
   if (!parse_server(situation.served)) {
     return usage_error("unknown --mpi type \"" + situation.served +
@@ -90,12 +88,16 @@ int inspect(const Words& command, const InspectOptions& options) {
     }
     situation.local_tasks = situation.layout->most_per_node();
   }
-  situation.node = NodeFacts::measure();
-  situation.installation = own_installation();
-  situation.installed_types = installed_mpi_types(find_plugin_folders(conf, situation.env));
 
   const Facts facts = Facts::gather(command, situation.env, Occasion::Inspection);
   Assessment assessment = assess(facts, situation);
+  if (options.type.empty() && conf.path().empty() && !situation.env.has("SLURM_MPI_TYPE")) {
+    for (Finding& finding : assessment.findings) {
+      if (!finding.about_server) continue;
+      finding.severity = Severity::Warning;
+      finding.evidence.emplace_back("no slurm.conf was found, so --mpi=none is only assumed");
+    }
+  }
   if (options.symbols) findings::duplicate_symbols(facts, assessment.findings);
   std::map<std::string, Assessment> outcomes;
   Words types = situation.installed_types;

@@ -4,7 +4,6 @@
 #include "base/preload.hpp"
 #include "check/plan.hpp"
 #include "check/report.hpp"
-#include "check/site/slurm_files.hpp"
 #include "prolog/validator/commands.hpp"
 #include "prolog/validator/node_checks.hpp"
 
@@ -12,32 +11,20 @@ namespace mpicheck::validator {
 namespace {
 
 struct Checked {
-  std::string report;
-  bool doomed = false;  // by --mpi, which does not depend on the host that we ask from
+  Assessment assessment;
+  Mode mode;
+  std::string report;  // what the step's own check says, or would under "warn"
 };
 
 Checked check_command(const Words& command, const Environment& env, const char* counts_variable) {
-  Situation situation;
-  situation.env = env;
-  situation.served = env.find("SLURM_MPI_TYPE").value_or("none");
+  Situation situation = Situation::on_this_node(env, own_installation());
   situation.layout = Layout::parse(env.get(counts_variable), env.get("SLURM_DISTRIBUTION"));
-  situation.installation = own_installation();
-  situation.installed_types = installed_mpi_types(find_plugin_folders(SlurmConf::load(env), env));
   const Facts facts = Facts::gather(command, env, Occasion::Inspection);
   const Assessment assessment = assess(facts, situation);
-
   Ticket ticket = Ticket::parse(env.get(handoff::ticket)).value_or(Ticket{});
   const Mode mode = ticket.mode;
   if (mode == Mode::Off) ticket.mode = Mode::Warn;
-  const Plan plan = make_plan(facts, assessment, situation, ticket, true);
-  // Unchecked copies of rank 0 under "none" may be a task farm's intent.
-  const bool farm = mode == Mode::Off && assessment.outcome == Outcome::RunsAlone &&
-                    situation.server() == Server::None;
-  const bool wrong_server = any(assessment.findings, [](const Finding& finding) {
-    return finding.about_server && finding.severity == Severity::Error;
-  });
-  return {join(plan.report, ""),
-          wrong_server && !farm && (mode == Mode::Off || mode == Mode::Strict)};
+  return {assessment, mode, join(make_plan(facts, assessment, situation, ticket, true).report, "")};
 }
 
 // A non-zero exit drains the node, so nothing of the job's is looked at.
@@ -63,12 +50,22 @@ int task_prolog(Environment env) {
   return fine;
 }
 
-// This host's libraries may differ from the nodes', so only a wrong --mpi fails the prolog.
+// A non-zero exit cancels the step. This host's libraries may differ from the nodes', so only a
+// wrong --mpi does that, and only in a step that the plugin will not check.
 int srun_prolog(const Words& command, const Environment& env) {
   if (command.empty() || command[0].empty()) return fine;
   const Checked checked = check_command(command, env, "SLURM_TASKS_PER_NODE");
+  if (checked.mode != Mode::Off) return fine;
+  // Separate copies under "none" may be what a task farm wants.
+  const bool farm = checked.assessment.outcome == Outcome::RunsAlone &&
+                    parse_server(env.get("SLURM_MPI_TYPE")) == Server::None;
+  for (const Finding& finding : checked.assessment.findings) {
+    if (farm || !finding.about_server || finding.severity != Severity::Error) continue;
+    write_all(STDERR_FILENO, describe(finding) + "  To run anyway: --prolog=none\n");
+    return would_fail;
+  }
   write_all(STDERR_FILENO, checked.report);
-  return checked.doomed ? would_fail : fine;
+  return fine;
 }
 
 }  // namespace

@@ -49,8 +49,9 @@ def test_the_root_node_has_left_before_the_others_wait(cluster, hello):
     assert result.returncode != 0 and faults(result) == ["rank-ended"], shown(result)
 
 
-def test_a_task_dies_in_its_prolog(cluster, hello):
-    prolog = cluster.script("fails.sh", '[ "$SLURM_PROCID" != 1 ]')
+@pytest.mark.parametrize("early, late", [(0, 0.3), (0.3, 0)], ids=["before-the-agent", "after"])
+def test_a_task_dies_in_its_prolog(cluster, hello, early, late):
+    prolog = cluster.script("fails.sh", f'[ "$SLURM_PROCID" != 1 ] || {{ sleep {early}; exit 1; }}; sleep {late}')
     result = cluster.run("srun", *UNEVEN, "--mpi-check=bridge", f"--task-prolog={prolog}", *hello)
     assert faults(result) == ["rank-ended"] and "rank 1 on node n1 ended before" in result.stderr
 

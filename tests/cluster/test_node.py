@@ -135,13 +135,15 @@ def test_task_prolog(prefix, shop):
 def test_srun_prolog(prefix, shop):
     hello = shop.program("mpich-3.2").path
     with with_script(prefix, "SrunProlog", "srun-prolog.sh") as cluster:
+        assert messages(cluster.run("srun", *UNEVEN, "--mpi-check", hello)) == ["pmi-mismatch"]
         cluster.set_plugstack(lines=[])
         result = cluster.run("srun", *UNEVEN, "--mpi=pmix", hello, "--help")
-        assert re.match(r"mpi-check: warning: .*\[pmi-mismatch\]\n", result.stderr), shown(result)
-        assert not messages(cluster.run("srun", *UNEVEN, "--mpi=pmi2", hello))
-        for kind, status in (("pmix", 1), ("none", 0), ("pmi2", 0)):
-            env = {"SLURM_SCRIPT_CONTEXT": "prolog_srun", "SLURM_MPI_TYPE": kind}
-            assert cluster.run("mpi-check", "prolog", hello, env=env).returncode == status
+        assert re.match(r"mpi-check: error: .*\[pmi-mismatch\]\n", result.stderr), shown(result)
+        assert result.returncode != 0 and not result.stdout, shown(result)
+        for options, expected in ((["--mpi=pmi2"], []), ([], ["pmi-mismatch"]),
+                                  (["--mpi=pmix", "--prolog=none"], [])):
+            result = cluster.run("srun", *UNEVEN, *options, hello)
+            assert (result.returncode, messages(result)) == (0, expected), shown(result)
 
 
 SYSLOG = """import socket, sys

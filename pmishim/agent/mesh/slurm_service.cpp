@@ -124,7 +124,7 @@ Meeting::~Meeting() {
 }
 
 void end_step(const std::string& libpmi) {
-  capture({real_path("/proc/self/exe"), "end-step", libpmi}, Environment::current(), 10000);
+  capture({"/proc/self/exe", "end-step", libpmi}, Environment::current(), 10000);
 }
 
 int end_step_main(const std::string& libpmi) {

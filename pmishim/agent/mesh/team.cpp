@@ -87,6 +87,7 @@ void Team::deliver(const Chunk& chunk) {
   if (!chunk.last) return;
   roster_ = Roster::from(std::exchange(roster_entries_, {}), shape_.nodes, step_.layout.tasks());
   mesh_.stop_listening();
+  meeting_.reset();
   on_change();
 }
 

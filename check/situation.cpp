@@ -1,0 +1,17 @@
+#include "check/situation.hpp"
+
+#include "check/site/slurm_files.hpp"
+
+namespace mpicheck {
+
+Situation Situation::on_this_node(const Environment& env, const Installation& installation) {
+  Situation situation;
+  situation.served = env.find("SLURM_MPI_TYPE").value_or("none");  // Slurm drops it for "none".
+  situation.env = env;
+  situation.node = NodeFacts::measure();
+  situation.installed_types = installed_mpi_types(find_plugin_folders(SlurmConf::load(env), env));
+  situation.installation = installation;
+  return situation;
+}
+
+}  // namespace mpicheck

@@ -20,7 +20,9 @@ Edits other_servers_removed() {
 }
 
 Offer offer_everything(const Installation& installation) {
-  Offer offer{true, true, true, false, true, other_servers_removed()};
+  Offer offer;
+  offer.wire = offer.pmix = offer.by_port = offer.may_call_srun = true;
+  offer.edits = other_servers_removed();
   offer.edits.push_back(Edit::prepend("LD_LIBRARY_PATH", installation.shim_folder()));
   extend(offer.edits, steer_any_mpich());
   extend(offer.edits, steer_any_open_mpi());
@@ -58,6 +60,7 @@ std::optional<Offer> offer_for(const Facts& facts, Verdict verdict,
   Offer offer;
   offer.pmix = client.route == Route::Pmix && !with_shim;
   offer.wire = !offer.pmix;
+  offer.pmix_shared_store = runtime->pmix.version >= Version{4};
   offer.open_mpi = runtime->family == &open_mpi_family;
   offer.may_call_srun = client.route == Route::Srun && !facts.target.edits.empty();
   offer.may_call_srun |= client.route == Route::Srun && client.found_by_rpath;

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <cstring>
 
 #include "base/system.hpp"
@@ -270,11 +271,26 @@ std::string_view ElfFile::constant(std::string_view name) const {
   return c_string(variable(name));
 }
 
+// An MPI has a megabyte of literals, and is searched for a dozen. Comparing two bytes of the text
+// at 16 places at once is several times as fast as glibc's memmem.
 std::string_view ElfFile::from(std::string_view text) const {
-  if (literals_.empty()) return {};
-  const void* found = memmem(literals_.data(), literals_.size(), text.data(), text.size());
-  if (!found) return {};
-  return literals_.substr(static_cast<const char*>(found) - literals_.data());
+  using Block = char __attribute__((vector_size(16)));
+  const auto block_at = [this](size_t offset) {
+    Block block;
+    std::memcpy(&block, literals_.data() + offset, sizeof block);
+    return block;
+  };
+  const size_t middle = text.size() / 2;
+  size_t at = 0;
+  for (; at + text.size() + sizeof(Block) <= literals_.size(); at += sizeof(Block)) {
+    const auto hits = (block_at(at) == text[0]) & (block_at(at + middle) == text[middle]);
+    std::array<uint64_t, 2> halves;
+    std::memcpy(halves.data(), &hits, sizeof halves);
+    if ((halves[0] | halves[1]) == 0) continue;
+    const size_t found = literals_.substr(at, sizeof(Block) - 1 + text.size()).find(text);
+    if (found != std::string_view::npos) return literals_.substr(at + found);
+  }
+  return slice(literals_, literals_.find(text, at));
 }
 
 }  // namespace mpicheck

@@ -81,11 +81,14 @@ std::vector<Client> linked_clients(const Object& user, const Image& image) {
 PmixLibrary describe_pmix(const Image& image) {
   constexpr std::string_view label = "OpenPMIx ";
   const Object* library = image.provider_of("PMIx_Init");
-  // The version matters only when Slurm's server uses more than native security.
-  if (!library || one_of(image.env().get("PMIX_SECURITY_MODE"), {"", "native"})) return {};
+  if (!library) return {};
   PmixLibrary pmix;
-  const std::string_view text = library->elf->from(label);
-  if (!text.empty()) pmix.version = parse_version(text.substr(label.size(), 16));
+  if (library->elf->defines("PMIx_Group_construct")) {
+    pmix.version = {4};  // or later, which makes no difference here
+  } else if (const std::string_view text = library->elf->from(label); !text.empty()) {
+    pmix.version = parse_version(text.substr(label.size(), 16));
+  }
+  if (!contains(image.env().get("PMIX_SECURITY_MODE"), "munge")) return pmix;
   pmix.has_munge = library->elf->imports("munge_encode") ||
                    exists(dir_name(real_path(library->path)) + "/pmix/mca_psec_munge.so");
   return pmix;

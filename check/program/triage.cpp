@@ -1,5 +1,7 @@
 #include "check/program/triage.hpp"
 
+#include "check/program/target.hpp"
+
 namespace mpicheck {
 
 bool can_start_or_load(const ElfFile& executable) {
@@ -24,17 +26,22 @@ bool may_embed_pmi(const ElfFile& file) {
   return (file.needed().empty() || file.imports("getenv")) && file.mentions("PMI");
 }
 
-bool plainly_serial(const std::string& path, const Environment& env) {
-  const auto elf = ElfFile::open(path);
-  if (elf->state() == ElfFile::State::Missing) return true;  // Slurm's "not found" says it all.
-  const auto other_than_language_runtime = [](std::string_view library) {
-    return !starts_with_any(library, {"libc.so", "libm.so", "libdl.so", "libpthread.so", "librt.so",
-                                      "ld-linux", "libgcc_s.so", "libstdc++.so", "libgomp.so",
-                                      "libgfortran.so", "libquadmath.so", "libselinux.so"});
+bool plainly_serial(const Words& command, const Environment& env, bool asked) {
+  const Target target = Target::find(command, env);
+  const ElfFile& elf = *target.elf;
+  if (target.kind == Target::Kind::Script) return !asked;
+  if (target.kind == Target::Kind::BareWrapper) return true;
+  if (target.kind != Target::Kind::Executable) return elf.state() == ElfFile::State::Missing;
+  // Only a short cut: any other library is looked into by the agent.
+  const auto may_lead_to_mpi = [](std::string_view library) {
+    return !starts_with_any(
+        library, {"libc.so", "libm.so", "libdl.so", "libpthread.so", "librt.so", "ld-linux",
+                  "libgcc_s.so", "libstdc++.so", "libgomp.so", "libgfortran.so", "libquadmath.so",
+                  "libselinux.so", "libtinfo.so", "libz.so", "libexpat.so"});
   };
-  return elf->good() && env.get("LD_PRELOAD").empty() &&
-         !any(elf->needed(), other_than_language_runtime) && !can_start_or_load(*elf) &&
-         !may_embed_pmi(*elf) && ElfFile::open(std::string(elf->interpreter()))->good();
+  return target.mpi4py.empty() && env.get("LD_PRELOAD").empty() &&
+         !any(elf.needed(), may_lead_to_mpi) && !(asked && can_start_or_load(elf)) &&
+         !may_embed_pmi(elf) && ElfFile::open(std::string(elf.interpreter()))->good();
 }
 
 }  // namespace mpicheck

@@ -13,7 +13,8 @@ bool can_start_or_load(const ElfFile& executable);
 // Whether it may hold a PMI client of its own. All of them read a variable of their server.
 bool may_embed_pmi(const ElfFile& file);
 
-// True if asking the agent could only answer "not MPI".
-bool plainly_serial(const std::string& path, const Environment& env);
+// True if the agent could only answer "change nothing". Unless the user `asked` for the check, that
+// includes scripts and shells.
+bool plainly_serial(const Words& command, const Environment& env, bool asked);
 
 }  // namespace mpicheck

@@ -22,9 +22,7 @@ void Bridge::start_ranks(bool step_is_known_to_bridge) {
     if (rank.state != Rank::State::Asking) continue;
     const Offer& offer = rank.plan.offer;
     // While the nodes meet, libpmix can start up and a wire client can load its libraries.
-    if (offer.pmix && !pmix_) {
-      pmix_.emplace(context_, context_.team.name_of(context_.step().node), folder_);
-    }
+    if (offer.pmix && !pmix_) pmix_.emplace(context_, folder_, offer.pmix_shared_store);
     if (roster || (!offer.pmix && !offer.may_call_srun)) start(rank);
   }
   if (!roster) return;

@@ -10,7 +10,6 @@
 #include "base/local_socket.hpp"
 #include "base/process.hpp"
 #include "base/record.hpp"
-#include "base/search_path.hpp"
 #include "check/program/triage.hpp"
 
 namespace mpicheck::launcher {
@@ -76,8 +75,7 @@ bool AgentLink::connect_or_start() {
     } else if (started_agent_) {
       throw std::runtime_error("the agent ended without an answer");
     } else if (const Fd listener = listen_local(name_)) {
-      if (!task_.ticket.mixed &&
-          plainly_serial(resolve_like_slurm(task_.command[0], task_.env), task_.env)) {
+      if (!task_.ticket.mixed && plainly_serial(task_.command, task_.env, task_.ticket.asked)) {
         return false;
       }
       start_agent(listener);

@@ -140,7 +140,7 @@ def check(bench: Bench) -> None:
         ours, ldd = times["ours"]["wall"], times["ldd"]["wall"]
         row(f"inspect, {mpi}", f"{ours:.1f}", f"{ldd:.1f} (ldd)", f"{ours / ldd:.0%}")
     bench.cluster.set_plugstack("default=fix")
-    for command in (["true"], ["bash", "-c", ":"]):
+    for command in (["true"], ["bash", "-c", "true"]):
         times = bench.race({"ours": ["srun", "-n1", *command],
                             "off": ["srun", "-n1", "--mpi-check=off", *command]}, nodes=1,
                            rounds=20 * bench.rounds)

@@ -130,4 +130,14 @@ BOOST_AUTO_TEST_CASE(elf_symbols) {
   BOOST_TEST(defined > 10);
 }
 
+BOOST_AUTO_TEST_CASE(searching_literals_finds_the_first_occurrence) {
+  const auto shell = ElfFile::open("/bin/sh");
+  const std::string_view all = shell->literals();
+  for (size_t start = 0; start < all.size(); start += start + 64 < all.size() ? 13 : 1) {
+    const std::string_view text = all.substr(start, 1 + start % 20);
+    BOOST_REQUIRE(shell->from(text).size() == all.size() - all.find(text));
+  }
+  BOOST_TEST(!shell->mentions("no such literal"));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -10,10 +10,6 @@
 namespace mpicheck::agent {
 namespace {
 
-// Every generation of PMIx has these two modules. The others differ, or need munge.
-constexpr std::array<std::pair<const char*, const char*>, 2> common_modules = {
-    {{"PMIX_MCA_gds", "hash"}, {"PMIX_MCA_psec", "native"}}};
-
 class Infos {
  public:
   Infos() = default;
@@ -85,8 +81,12 @@ pmix_proc_t pmix_name(const std::string& job, pmix_rank_t rank) {
 }
 
 void start_pmix_server(pmix_server_module_t& upcalls, const std::string& job,
-                       const std::string& node_name, int node, const std::string& folder) {
-  for (const auto& [name, value] : common_modules) setenv(name, value, 1);
+                       const std::string& node_name, int node, const std::string& folder,
+                       bool shared_store) {
+  setenv("PMIX_MCA_psec", "native", 1);
+  // Of the shared stores, only PMIx 4's ds21. Those of PMIx 5 need one address in every rank, and
+  // abort a rank in which it is taken.
+  setenv("PMIX_MCA_gds", shared_store && PMIX_VERSION_MAJOR == 4 ? "^ds12,shmem" : "hash", 1);
   // hwloc's plugins load X11, OpenCL and libxml2, for devices that MPIs do not ask about.
   setenv("HWLOC_PLUGINS_PATH", "/nonexistent", 1);
   Infos infos;
@@ -139,7 +139,7 @@ void register_pmix_job(const std::string& job, const exchange::Roster& roster, i
   }
 }
 
-Edits pmix_variables(const std::string& job, int rank) {
+Edits pmix_variables(const std::string& job, int rank, bool shared_store) {
   const pmix_proc_t name = pmix_name(job, rank);
   char** variables = nullptr;
   check_pmix(PMIx_server_setup_fork(&name, &variables), "PMIx_server_setup_fork");
@@ -150,7 +150,8 @@ Edits pmix_variables(const std::string& job, int rank) {
     free(*entry);
   }
   free(variables);
-  for (const auto& [variable, value] : common_modules) edits.push_back(Edit::set(variable, value));
+  edits.push_back(Edit::set("PMIX_MCA_psec", "native"));
+  edits.push_back(shared_store ? Edit::unset("PMIX_MCA_gds") : Edit::set("PMIX_MCA_gds", "hash"));
   return edits;
 }
 

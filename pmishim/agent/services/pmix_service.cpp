@@ -132,13 +132,15 @@ struct Upcalls {
   }
 };
 
-PmixService::PmixService(const Context& context, const std::string& node_name, std::string folder)
+PmixService::PmixService(const Context& context, std::string folder, bool shared_store)
     : context_(context), job_(context.job_name()), folder_(std::move(folder)) {
   the_service = this;
   require_socket_owners();
   checked(mkdir(folder_.c_str(), 0700), "creating a folder in /dev/shm");
   try {
-    start_pmix_server(Upcalls::table(), job_, node_name, context.step().node, folder_);
+    const int node = context.step().node;
+    start_pmix_server(Upcalls::table(), job_, context.team.name_of(node), node, folder_,
+                      shared_store);
   } catch (const std::exception&) {
     remove_tree(folder_);
     throw;
@@ -154,7 +156,7 @@ Edits PmixService::admit(const Rank& rank) {
   if (!std::exchange(registered_, true)) {
     register_pmix_job(job_, *context_.team.roster(), context_.step().node, folder_);
   }
-  Edits edits = pmix_variables(job_, rank.number);
+  Edits edits = pmix_variables(job_, rank.number, rank.plan.offer.pmix_shared_store);
   if (rank.plan.offer.open_mpi) {
     // Here its segments go with the folder, even if the step is killed.
     extend(edits, {Edit::set_default("OMPI_MCA_btl_vader_backing_directory", folder_),

@@ -9,7 +9,7 @@ namespace mpicheck::agent {
 class PmixService {
  public:
   // Creates `folder`, and removes it again at the end.
-  PmixService(const Context& context, const std::string& node_name, std::string folder);
+  PmixService(const Context& context, std::string folder, bool shared_store);
   PmixService(const PmixService&) = delete;
   PmixService& operator=(const PmixService&) = delete;
   ~PmixService();

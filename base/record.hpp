@@ -34,7 +34,8 @@ class Encoder {
         out_ += static_cast<char>(static_cast<uint64_t>(value) >> (8 * byte));
       }
     } else if constexpr (!std::is_empty_v<T>) {
-      std::apply([this](auto&... field) { (put(field), ...); }, const_cast<T&>(value).fields());
+      std::apply([this](auto&... field) { (this->put(field), ...); },
+                 const_cast<T&>(value).fields());
     }
   }
   void put(const std::string& text) {
@@ -49,7 +50,7 @@ class Encoder {
   template <typename... T>
   void put(const std::variant<T...>& choice) {
     put(static_cast<uint8_t>(choice.index()));
-    std::visit([this](const auto& value) { put(value); }, choice);
+    std::visit([this](const auto& value) { this->put(value); }, choice);
   }
 
  private:
@@ -86,7 +87,7 @@ class Decoder {
       }
       value = static_cast<T>(number);
     } else if constexpr (!std::is_empty_v<T>) {
-      std::apply([this](auto&... field) { (get(field), ...); }, value.fields());
+      std::apply([this](auto&... field) { (this->get(field), ...); }, value.fields());
     }
   }
   void get(std::string& text) { text = take(next<uint32_t>()); }

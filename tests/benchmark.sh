@@ -3,6 +3,6 @@
 set -euo pipefail
 # shellcheck source=tests/setup.sh
 source "$(dirname "$0")/setup.sh"
-build_and_install
+build_and_install all
 PYTHONPATH=$root/tests /usr/bin/python3 -m benchmark --prefix "$prefix" \
   --simulation "$build/release/tests/simulation" "$@"

@@ -59,4 +59,5 @@ def cluster(shared_cluster):
         if left:
             print(left)
             shared_cluster.cancel_all()
-    assert shared_cluster.node_states() <= {"idle", "comp", "mix", "alloc", "plnd"}  # not drain or down
+    # Slurm passes over a node whose last job is still completing, and tests count on n1 coming first.
+    wait_until(lambda: shared_cluster.node_states() == {"idle"}, "idle nodes")

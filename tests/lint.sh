@@ -3,7 +3,7 @@
 set -euo pipefail
 # shellcheck source=tests/setup.sh
 source "$(dirname "$0")/setup.sh"
-build_and_install
+build_and_install all
 install_packages clang-format clang-tidy shellcheck flake8 mypy git
 cd "$root"
 tracked() { git -c safe.directory="$root" ls-files -z "$@"; }

@@ -56,7 +56,7 @@ debian13() {
   "$root/tests/in-debian.sh" trixie debian13 tests/run.sh unit cluster -- "${pytest_options[@]}"
 }
 
-build_and_install
+build_and_install all
 for part in "${parts[@]}"; do
   echo "== $part"
   case $part in

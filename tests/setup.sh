@@ -40,6 +40,7 @@ configure() {
     -DMPI_CHECK_WERROR=ON "${@:2}" >/dev/null
 }
 
+# build_and_install TARGET
 build_and_install() {
   install_packages g++ cmake ninja-build ccache pkgconf libcli11-dev libevent-dev libfmt-dev \
     libhwloc-dev libpmix-dev nlohmann-json3-dev libboost-test-dev libslurm-dev libpmi0-dev \
@@ -47,7 +48,7 @@ build_and_install() {
     libopenmpi-dev iproute2 procps python3
   echo "Building in $build"
   configure "$build/release" -DCMAKE_INSTALL_PREFIX="$prefix"
-  cmake --build "$build/release" --parallel "$(nproc)" --target "${1:-all}" -- --quiet
+  cmake --build "$build/release" --parallel "$(nproc)" --target "$1" -- --quiet
   rm -rf "$prefix"
   cmake --install "$build/release" >/dev/null
 }

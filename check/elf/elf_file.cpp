@@ -98,10 +98,9 @@ std::shared_ptr<const ElfFile> ElfFile::open(const std::string& path) {
   const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   void* map = file ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0) : MAP_FAILED;
   if (map == MAP_FAILED) return unreadable();
-  return {new ElfFile({static_cast<const char*>(map), size}), [map, size](const ElfFile* elf) {
-            delete elf;
-            munmap(map, size);
-          }};
+  auto elf = std::make_shared<ElfFile>(std::string_view(static_cast<const char*>(map), size));
+  elf->mapping_.reset(map, [size](void* start) { munmap(start, size); });
+  return elf;
 }
 
 ElfFile::ElfFile(std::string_view bytes) : bytes_(bytes) {

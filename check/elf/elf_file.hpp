@@ -63,6 +63,7 @@ class ElfFile {
 
   State state_ = State::Good;
   std::string problem_;
+  std::shared_ptr<void> mapping_;  // owns the bytes of a file that we opened
   std::string_view bytes_;
   std::vector<ElfW(Phdr)> loads_;
   std::string_view interpreter_, soname_, rpath_, runpath_, literals_;

@@ -71,7 +71,7 @@ const Words& SlurmConf::all(std::string_view key) const {
 }
 
 std::string SlurmConf::plugstack_path() const {
-  const std::string path = get("PlugStackConfig");
+  std::string path = get("PlugStackConfig");
   if (starts_with(path, "/")) return path;
   return dir_name(path_) + "/" + (path.empty() ? "plugstack.conf" : path);
 }

@@ -145,7 +145,8 @@ def check(bench: Bench) -> None:
                             "off": ["srun", "-n1", "--mpi-check=off", *command]}, nodes=1,
                            rounds=20 * bench.rounds)
         ours, off = times["ours"]["wall"], times["off"]["wall"]
-        row(f"`srun {command[0]}` under `default=fix`", f"{ours:.1f}", f"{off:.1f} (off)", f"{ours / off:.0%}")
+        row(f"`srun {command[0]}` under `default=fix`", f"{ours:.1f}", f"{off:.1f} (off)",
+            f"{ours / off:.0%}")
     bench.cluster.set_plugstack()
 
 

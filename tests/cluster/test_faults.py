@@ -51,7 +51,8 @@ def test_the_root_node_has_left_before_the_others_wait(cluster, hello):
 
 @pytest.mark.parametrize("early, late", [(0, 0.3), (0.3, 0)], ids=["before-the-agent", "after"])
 def test_a_task_dies_in_its_prolog(cluster, hello, early, late):
-    prolog = cluster.script("fails.sh", f'[ "$SLURM_PROCID" != 1 ] || {{ sleep {early}; exit 1; }}; sleep {late}')
+    prolog = cluster.script("fails.sh",
+                            f'[ "$SLURM_PROCID" != 1 ] || {{ sleep {early}; exit 1; }}; sleep {late}')
     result = cluster.run("srun", *UNEVEN, "--mpi-check=bridge", f"--task-prolog={prolog}", *hello)
     assert faults(result) == ["rank-ended"] and "rank 1 on node n1 ended before" in result.stderr
 
@@ -154,7 +155,7 @@ def test_a_broken_check_runs_the_program_as_it_would_have(cluster, shop, private
 
 def test_without_slurms_libpmi_a_known_mismatch_is_refused(cluster, shop):
     hello = shop.program("mpich-3.2").path
-    with cluster.mounted(["n1", "n2"], "--bind", "/dev/null", system_library("libpmi.so.0")):
+    with cluster.mounted(cluster.nodes, "--bind", "/dev/null", system_library("libpmi.so.0")):
         refused = cluster.run("srun", *UNEVEN, "--mpi-check", hello)
         assert_world(cluster.run("srun", *UNEVEN, "--mpi=pmi2", "--mpi-check=bridge", hello))
         assert_world(cluster.run("srun", "-N1", "-n4", "--mpi-check", hello))

@@ -127,7 +127,8 @@ def as_foreign(source, target):
 
 
 def system_loader():
-    return re.search(r"interpreter: (.*)\]", subprocess.check_output(["readelf", "-l", "/bin/sh"], text=True))[1]
+    return re.search(r"interpreter: (.*)\]",
+                     subprocess.check_output(["readelf", "-l", "/bin/sh"], text=True))[1]
 
 
 def test_bad_interpreter(cluster, shop):
@@ -184,7 +185,8 @@ def test_fabric_provider(cluster, shop, prefix_loader):
     mlx = {**env, "I_MPI_OFI_PROVIDER": "mlx"}
     srun = ("srun", "-N2", "-n2", "-K", "--mpi=pmi2")
     assert_broken(cluster.run(*srun, program, env=mlx), "fi_getinfo() failed", 2)
-    refused(cluster.run(*srun, "--mpi-check", program, env=mlx), "fabric-provider", prefix_loader, "libucp.so.0")
+    refused(cluster.run(*srun, "--mpi-check", program, env=mlx), "fabric-provider", prefix_loader,
+            "libucp.so.0")
     assert "fabric-provider" not in inspect(cluster, intel.path, env=mlx)["ids"]
     silent(cluster, *srun, "--mpi-check", program, env={**env, "I_MPI_OFI_PROVIDER": "tcp"}, tasks=2)
 
@@ -209,7 +211,8 @@ def test_preload_unloadable(cluster, hello):
 
 
 def test_preload_mpi(cluster, shop, hello):
-    wraps = "#include <mpi.h>\nint MPI_Finalize(void) { PMPI_Barrier(MPI_COMM_WORLD); return PMPI_Finalize(); }"
+    wraps = ("#include <mpi.h>\n"
+             "int MPI_Finalize(void) { PMPI_Barrier(MPI_COMM_WORLD); return PMPI_Finalize(); }")
     other = shop.library("libprof-openmpi.so", wraps, *flags_for("openmpi"))
     result = cluster.run(*PMI2, "--mpi-check", f"--mpi-preload={other}", hello)
     assert_broken(result, "warning: a preload brings Open MPI")
@@ -222,7 +225,8 @@ def test_preload_mpi(cluster, shop, hello):
 def test_preload_before_asan(cluster, shop):
     program = shop.compile("asan", "pmi2_hello.c", "-fsanitize=address", "-lpmi2")
     env = {"ASAN_OPTIONS": "detect_leaks=0"}
-    assert_broken(cluster.run(*PMI2, "--mpi-preload=libz.so.1", program, env=env), "ASan runtime does not come first")
+    assert_broken(cluster.run(*PMI2, "--mpi-preload=libz.so.1", program, env=env),
+                  "ASan runtime does not come first")
     result = cluster.run(*PMI2, "--mpi-check", "--mpi-preload=libz.so.1", program, env=env)
     assert_world(result)
     assert messages(result) == ["preload-before-asan"]
@@ -244,12 +248,14 @@ def test_intel_pmi_library(cluster, shop, settings):
 
 def test_intel_pmi_library_that_fits(cluster, shop):
     program = shop.program("intel-2021")
-    silent(cluster, *PMI2, "--mpi-check", program.path, env={**program.env, "I_MPI_PMI_LIBRARY": "libpmi2.so"})
+    silent(cluster, *PMI2, "--mpi-check", program.path,
+           env={**program.env, "I_MPI_PMI_LIBRARY": "libpmi2.so"})
 
 
 def test_stale_pmi_variables(cluster, shop):
     program = shop.program("mpich-5.0").path
-    nested = ("salloc", "--quiet", *UNEVEN, "srun", "-N1", "-n1", "--mpi=pmix", "srun", "--overlap", *PMI2[1:])
+    nested = ("salloc", "--quiet", *UNEVEN, "srun", "-N1", "-n1", "--mpi=pmix", "srun", "--overlap",
+              *PMI2[1:])
     assert_broken(cluster.run(*nested, program), "Found both env vars")
     result = cluster.run(*nested, "--mpi-check", program)
     assert_world(result)
@@ -280,7 +286,8 @@ def test_rank_map(cluster, hello):
 
 
 def test_nested_launcher(cluster, hello):
-    mpirun = (conda_prefix("mpich-3.2") / "bin/mpirun", "-launcher", "fork", "-hosts", "localhost", "-n", 2, hello)
+    mpirun = (conda_prefix("mpich-3.2") / "bin/mpirun", "-launcher", "fork", "-hosts", "localhost", "-n", 2,
+              hello)
     result = cluster.run("srun", "-n2", "--mpi-check", *mpirun)
     assert result.stdout.count("rank=0 size=2") == 2 and messages(result) == ["nested-launcher"]
     assert not messages(cluster.run("srun", "-n1", "--mpi-check", *mpirun))
@@ -325,6 +332,7 @@ def test_every_id_is_documented():
                    for path in (root / folder).rglob("*.cpp"))
     code += "".join(path.read_text() for path in (root / "pmishim").rglob("*.hpp"))
     documented = set(re.findall(r"^\| `([a-z-]+)` \|", (root / "docs/findings.md").read_text(), re.MULTILINE))
-    used = set(re.findall(r'\{\s*"([a-z-]+)",\s+(?:\w[^"]*)?Severity', code) + re.findall(r" \[([a-z-]+)\]\\n", code))
+    used = set(re.findall(r'\{\s*"([a-z-]+)",\s+(?:\w[^"]*)?Severity', code)
+               + re.findall(r" \[([a-z-]+)\]\\n", code))
     assert len(used) > 25 and used <= documented
     assert all(f'"{name}"' in code or f"[{name}]" in code for name in documented)

@@ -50,7 +50,8 @@ def test_colour_only_on_a_terminal(cluster, hello):
 def test_json(judge, hello):
     report = judge("--mpi=pmix_v3", hello)
     assert {key: report[key] for key in ("program", "speaks", "served", "verdict", "status")} == {
-        "program": str(hello), "speaks": ["pmi1-wire"], "served": "pmix_v3", "verdict": "mismatch", "status": 1}
+        "program": str(hello), "speaks": ["pmi1-wire"], "served": "pmix_v3", "verdict": "mismatch",
+        "status": 1}
     assert set(report["findings"][0]) == {"id", "severity", "message", "evidence", "remedy"}
 
 
@@ -99,7 +100,8 @@ def test_damaged_programs_and_libraries(judge, hello, tmp_path):
             for _ in range(8 if data and not trial % 2 else 0):
                 data[draw.randrange(min(len(data), 1024))] = draw.randrange(256)
             (tmp_path / name).write_bytes(data)
-            report = judge(tmp_path / name if name == "app" else hello, env={"LD_LIBRARY_PATH": str(tmp_path)})
+            report = judge(tmp_path / name if name == "app" else hello,
+                           env={"LD_LIBRARY_PATH": str(tmp_path)})
             assert report["status"] in (0, 1, 3)
     (tmp_path / "app").write_bytes(hello.read_bytes()[:3000])
     assert "is truncated" in judge(tmp_path / "app")["findings"][0]["message"]
@@ -116,7 +118,8 @@ def test_loops(judge, shop):
     shop.library("loop/liba.so", "int a;")
     second = shop.library("loop/libb.so", "int b;", "-Wl,--no-as-needed", shop.folder / "loop/liba.so")
     (shop.folder / "loop/liba.so").unlink()
-    first = shop.library("loop/liba.so", "int a;", "-Wl,--no-as-needed", second, "-Wl,--allow-shlib-undefined")
+    first = shop.library("loop/liba.so", "int a;", "-Wl,--no-as-needed", second,
+                         "-Wl,--allow-shlib-undefined")
     env = {"LD_LIBRARY_PATH": str(first.parent)}
     program = shop.compile("loop/app", "extern int a; int main(void) { return a; }", first,
                            f"-Wl,-rpath-link,{first.parent}")
@@ -132,7 +135,8 @@ def test_odd_names(judge, prefix, hello, tmp_path, name):
     folder.mkdir()
     program = shutil.copy(hello, folder / os.fsdecode(name))
     shutil.copy(conda_prefix("mpich-3.2") / "lib/libmpi.so.12", folder)
-    report = judge("--mpi=none", program, env={"LD_LIBRARY_PATH": f"{folder}:{conda_prefix('mpich-3.2')}/lib"})
+    report = judge("--mpi=none", program,
+                   env={"LD_LIBRARY_PATH": f"{folder}:{conda_prefix('mpich-3.2')}/lib"})
     assert report["verdict"] == "mismatch" and report["runtime"]["version"] == "3.2.1"
     assert report["runtime"]["library"] == os.fsencode(folder / "libmpi.so.12").decode(errors="replace")
     text = subprocess.run([prefix / "bin/mpi-check", "inspect", program], capture_output=True).stdout
@@ -141,16 +145,19 @@ def test_odd_names(judge, prefix, hello, tmp_path, name):
 
 def test_it_runs_none_of_the_programs_code(cluster, shop):
     mark = cluster.work / "ran"
-    touch = f'#include <stdio.h>\n__attribute__((constructor)) static void go(void) {{ fopen("{mark}", "w"); }}'
+    touch = ("#include <stdio.h>\n"
+             f'__attribute__((constructor)) static void go(void) {{ fopen("{mark}", "w"); }}')
     library = shop.library("libmarks.so", touch + "unsigned la_version(unsigned v) { return v; }")
     loader = shop.compile("marks-loader", touch + "int main(void) {}", "-static")
     empty = "int main(void) {}"
-    programs = [shop.compile("marks-needed", empty, "-Wl,--no-as-needed", library, f"-Wl,-rpath,{shop.folder}"),
+    programs = [shop.compile("marks-needed", empty, "-Wl,--no-as-needed", library,
+                             f"-Wl,-rpath,{shop.folder}"),
                 shop.compile("marks-audit", empty, f"-Wl,--audit={library}"),
                 shop.compile("marks-interp", empty, f"-Wl,--dynamic-linker={loader}"), loader]
     for user in (0, 61001):
         for program in programs:
-            result = cluster.run("sh", "-c", f"LD_PRELOAD={library} LD_AUDIT={library} exec mpi-check inspect {program}",
+            result = cluster.run("sh", "-c",
+                                 f"LD_PRELOAD={library} LD_AUDIT={library} exec mpi-check inspect {program}",
                                  user=user)
             assert result.returncode in (0, 3) and not mark.exists(), shown(result)
     assert inspect(cluster, programs[1])["verdict"] == "undetermined"

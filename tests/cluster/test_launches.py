@@ -52,9 +52,9 @@ def test_charliecloud(cluster, shop, hello):
         if not (image / name).is_symlink():
             (image / name).symlink_to(f"usr/{name}")
     # The image holds the system's software and the program, and nothing of mpi-check.
-    result = cluster.run(*CHECKED, "-N2", "--ntasks-per-node=2", "ch-run", "--no-passwd", "-b", "/usr:/usr", "-b",
-                         "/etc:/etc", "-b", f"{shop.folder}:/opt", "-b", "/var/tmp:/var/tmp", "--join", image, "--",
-                         f"/opt/{hello.name}", env={"USER": "jobuser"})
+    binds = ["--bind=/usr:/usr", "--bind=/etc:/etc", "--bind=/var/tmp:/var/tmp", f"--bind={shop.folder}:/opt"]
+    result = cluster.run(*CHECKED, "-N2", "--ntasks-per-node=2", "ch-run", "--no-passwd", *binds, "--join",
+                         image, "--", f"/opt/{hello.name}", env={"USER": "jobuser"})
     assert_world(result)
 
 
@@ -105,7 +105,8 @@ def test_multi_prog_without_mpi(cluster):
     assert sorted(result.stdout.split()) == ["first"] + ["libm.so.6"] * 3 and not result.stderr
 
 
-@pytest.mark.parametrize("front", [["salloc", "--quiet", "-N3", "--ntasks-per-node=2"], []], ids=["step", "job"])
+@pytest.mark.parametrize("front", [["salloc", "--quiet", "-N3", "--ntasks-per-node=2"], []],
+                         ids=["step", "job"])
 def test_heterogeneous(cluster, hello, front):
     result = cluster.run(*front, *CHECKED, "-N2", "-n3", hello, ":", "-N1", "-n2", hello, timeout=90)
     assert appnums(result) == [0, 0, 0, 1, 1], shown(result)

@@ -38,7 +38,8 @@ def test_plugstack_line(cluster, lines, expected):
 
 
 def test_a_plugin_for_another_release(cluster, shop):
-    stale = shop.library("stale/spank_mpi_check.so", 'const char plugin_name[] = "mpi-check", plugin_type[] = '
+    stale = shop.library("stale/spank_mpi_check.so",
+                         'const char plugin_name[] = "mpi-check", plugin_type[] = '
                          '"spank"; const unsigned plugin_version = 20 << 16 | 11 << 8;')
     cluster.set_plugstack(lines=[f"optional {stale}"])
     assert "unrecognized option" in cluster.run("srun", "--mpi-check", "true").stderr
@@ -89,7 +90,8 @@ def test_prolog_scripts_and_slurm_conf(cluster):
 
 def test_nhc_check(cluster, prefix):
     # NHC is not packaged for Debian; this is its contract: source the file, call the check.
-    nhc = ("bash", "-c", f'die() {{ echo "die $*"; }}; . {prefix}/share/mpi-check/mpi_check.nhc; check_mpi_launch')
+    nhc = ("bash", "-c",
+           f'die() {{ echo "die $*"; }}; . {prefix}/share/mpi-check/mpi_check.nhc; check_mpi_launch')
     fit = cluster.run(*nhc, node="n1", user=0)
     assert (fit.returncode, fit.stdout) == (0, "")
     with cluster.mounted(["n1"], "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/dev/shm"):
@@ -104,7 +106,8 @@ def with_script(prefix, setting, name):
 
 def test_prolog_drains_only_for_a_fault_of_the_node(prefix, shop):
     with with_script(prefix, "Prolog", "prolog.sh") as cluster:
-        with cluster.mounted(["n1"], "-t", "tmpfs", "-o", "size=4k", "tmpfs", "/dev/shm"):  # A user can fill it.
+        # A user can fill /dev/shm.
+        with cluster.mounted(["n1"], "-t", "tmpfs", "-o", "size=4k", "tmpfs", "/dev/shm"):
             for command in (["no-such-program"], ["--mpi-check=strict", shop.program("mpich-3.2").path]):
                 result = cluster.run("srun", *UNEVEN, *command, env={"SLURM_MPI_CHECK_PROGRAM": "/"})
                 assert result.returncode in (1, 2), shown(result)
@@ -137,9 +140,10 @@ def test_srun_prolog(prefix, shop):
     with with_script(prefix, "SrunProlog", "srun-prolog.sh") as cluster:
         assert messages(cluster.run("srun", *UNEVEN, "--mpi-check", hello)) == ["pmi-mismatch"]
         cluster.set_plugstack(lines=[])
-        result = cluster.run("srun", *UNEVEN, "--mpi=pmix", hello, "--help")
+        # Slurm starts the tasks before it cancels them, so this one waits for a file that never comes.
+        result = cluster.run("srun", *UNEVEN, "--mpi=pmix", hello, "go", 0, "--help")
         assert re.match(r"mpi-check: error: .*\[pmi-mismatch\]\n", result.stderr), shown(result)
-        assert result.returncode != 0 and not result.stdout, shown(result)
+        assert result.returncode != 0 and "Aborting step" in result.stderr, shown(result)
         for options, expected in ((["--mpi=pmi2"], []), ([], ["pmi-mismatch"]),
                                   (["--mpi=pmix", "--prolog=none"], [])):
             result = cluster.run("srun", *UNEVEN, *options, hello)
@@ -164,13 +168,15 @@ def test_syslog_has_one_line_for_each_step_with_a_finding(cluster, shop):
     daemon = cluster.start("sh", "-c", 'umask 0; exec python3 -c "$0" "$1"', SYSLOG, dev / "log", user=0)
     daemon.stdout.readline()
     hello = shop.program("mpich-3.2").path
-    with cluster.mounted(["n1", "n2"], "--bind", dev, "/dev"):
+    with cluster.mounted(cluster.nodes, "--bind", dev, "/dev"):
         cluster.run("srun", *UNEVEN, "--mpi-check", hello)
         cluster.set_plugstack("default=warn log=syslog")
         for options in ([], ["--mpi=pmi2"], ["--mpi-check"], ["--mpi-check=strict"]):
             cluster.run("srun", *UNEVEN, *options, hello)
     cluster.run("python3", "-c", f"import socket; socket.socket(1, 2).sendto(b'end', '{dev}/log')")
-    lines = [json.loads(line.split("mpi-check: ", 1)[1]) for line in cluster.finish(daemon).stdout.splitlines()
+    lines = [json.loads(line.split("mpi-check: ", 1)[1])
+             for line in cluster.finish(daemon).stdout.splitlines()
              if "mpi-check: " in line]
     assert [(line["mode"], line["action"], line["findings"][0]["id"]) for line in lines] == [
-        ("warn", "ran", "pmi-mismatch"), ("fix", "bridged", "pmi-mismatch"), ("strict", "refused", "pmi-mismatch")]
+        ("warn", "ran", "pmi-mismatch"), ("fix", "bridged", "pmi-mismatch"),
+        ("strict", "refused", "pmi-mismatch")]

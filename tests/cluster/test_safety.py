@@ -33,7 +33,8 @@ def intrude(cluster, shop, addresses, node):
 @pytest.mark.parametrize("mpi", EACH_KIND)
 def test_another_user_cannot_join_read_abort_or_stall(cluster, shop, mpi):
     # Task 1 waits in its prolog, so that the launchers' socket is still open.
-    prolog = cluster.script("late.sh", '[ "$SLURM_PROCID" != 1 ] || until [ -e intruded ]; do sleep 0.05; done')
+    prolog = cluster.script("late.sh",
+                            '[ "$SLURM_PROCID" != 1 ] || until [ -e intruded ]; do sleep 0.05; done')
     (cluster.work / "intruded").unlink(missing_ok=True)
     step = HeldStep(cluster, [cluster.script("any.sh", f'exec {shop.program(mpi).path} "$@"')], "go",
                     rank=0, options=(*UNEVEN, f"--task-prolog={prolog}"))
@@ -54,7 +55,8 @@ def test_another_user_cannot_join_read_abort_or_stall(cluster, shop, mpi):
 def test_another_user_cannot_pose_as_the_agent(cluster, shop):
     # Without the plugin the socket's name can be guessed, so this test lets the other user know it.
     script = cluster.script("squatted.sh", f"""name=mpi-check.$SLURM_JOB_ID.0.0.$SLURM_SRUN_COMM_PORT
-echo "$name"; until [ -e "$name" ]; do sleep 0.05; done; exec mpi-check run {shop.program('mpich-3.2').path}""")
+echo "$name"; until [ -e "$name" ]; do sleep 0.05; done
+exec mpi-check run {shop.program('mpich-3.2').path}""")
     step = cluster.start("srun", "-N1", "-n4", script)
     name = step.stdout.readline().strip()
     squatter = cluster.start("python3", "-c", f"""import os, socket, time
@@ -70,7 +72,8 @@ print(sum(len(server.accept()[0].recv(4096)) for _ in range(4)))""", user=OTHER_
 def test_a_host_without_the_secret_cannot_join_and_ports_keep_to_the_range(prefix, shop):
     with Cluster(prefix, settings={"SrunPortRange": "61000-61100"}) as cluster:
         # With its agent stopped, n3 misses the tree while the root listens.
-        prolog = cluster.script("last.sh", '[ "$SLURMD_NODENAME" != n2 ] || until [ -e go ]; do sleep 0.05; done')
+        prolog = cluster.script("last.sh",
+                                '[ "$SLURMD_NODENAME" != n2 ] || until [ -e go ]; do sleep 0.05; done')
         step = cluster.start("srun", "-N3", "-n3", "--mpi-check", f"--task-prolog={prolog}",
                              shop.program("mpich-3.2").path)
 

@@ -37,7 +37,7 @@ NodeName=n[1-{nodes}] CPUs={cpus}
 PartitionName=all Nodes=ALL Default=YES State=UP
 """
 
-DEFAULT_SETTINGS = {
+DEFAULT_SETTINGS: Mapping[str, object] = {
     "ProctrackType": "proctrack/linuxproc",
     "TaskPlugin": "task/none",
     "MpiDefault": "none",
@@ -70,8 +70,8 @@ class Cluster:
         os.chown(self.work, JOB_USER, JOB_USER)
         self.env = {"PATH": f"{prefix}/bin:{PATH}", "HOME": str(self.work),
                     "SLURM_CONF": str(self.dir / "etc/slurm.conf")}
-        lines = "\n".join(f"{key}={value}"
-                          for key, value in {**DEFAULT_SETTINGS, **(settings or {})}.items())
+        chosen: dict[str, object] = {**DEFAULT_SETTINGS, **(settings or {})}
+        lines = "\n".join(f"{key}={value}" for key, value in chosen.items())
         self._write_etc({
             "slurm.conf": SLURM_CONF.format(dir=self.dir, nodes=nodes, cpus=cpus, settings=lines),
             "slurmd.env": "".join(f"{k}={v}\n" for k, v in (slurmd_env or {}).items()),

@@ -120,7 +120,8 @@ def test_the_manual_and_the_completion_know_every_option(prefix):
                       'echo "${COMPREPLY[*]}"', prefix / "share/bash-completion/completions/mpi-check",
                       "mpi-check", *words).split()
     for command in ("inspect", "run", "node"):
-        options = set(re.findall(r"^ +(?:-h,)?(--[a-z-]+)", output(prefix / "bin/mpi-check", command, "--help"),
+        options = set(re.findall(r"^ +(?:-h,)?(--[a-z-]+)",
+                                 output(prefix / "bin/mpi-check", command, "--help"),
                                  re.MULTILINE))
         assert options == set(complete(command, "--")) and all(one in manual for one in options - {"--help"})
     assert complete("in") == ["inspect"] and complete("inspect", "--mpi", "=", "pm") == ["pmi2", "pmix"]

@@ -1,6 +1,8 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(PMIx REQUIRED IMPORTED_TARGET pmix>=4.2)
+# pmix.pc would force a run path even on a package. The agent's own rule sets one where it is needed.
+set_property(TARGET PkgConfig::PMIx PROPERTY INTERFACE_LINK_OPTIONS "")
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2)
 pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_core)
 find_package(fmt REQUIRED)

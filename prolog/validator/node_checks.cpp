@@ -138,7 +138,9 @@ void check_mpi_plugins(const SlurmConf& conf, const Words& folders, Findings& ou
     reasons.insert(reasons.begin(), path);
     out.push_back({"mpi-plugin", Severity::Error,
                    fmt::format("Slurm lists --mpi={}, but cannot load it", type), reasons,
-                   "Install the missing library, or remove the plugin."});
+                   ends_with(reasons.back(), "libpmix.so is missing")
+                       ? "Install libpmix-dev or pmix-devel, which have the name that Slurm opens."
+                       : "Install the missing library, or remove the plugin."});
   }
   const std::string chosen = conf.get("MpiDefault");
   if (!chosen.empty() && !types.empty() && !has(types, chosen) && chosen != "openmpi") {

@@ -15,6 +15,9 @@ with Cluster(Path("/usr/lib"), nodes=2) as cluster:
     link.symlink_to("/usr/share/mpi-check/mpi-check.conf")
     result = cluster.run(*srun)
     assert fault_in(result, 4) is None and "bridging" in result.stderr, result
-    assert cluster.run("mpi-check", "node", node="n1").stdout == "node: fit\n"
+    # Debian 12's Slurm opens libpmix.so, which a clean system lacks.
+    report = cluster.run("mpi-check", "node", node="n1").stdout
+    pmix_loads = cluster.run("srun", "--mpi=pmix", "true").returncode == 0
+    assert report == "node: fit\n" if pmix_loads else "Install libpmix-dev" in report, report
     link.unlink()
 print("bridged")

@@ -42,6 +42,8 @@ std::optional<Step> Step::from(const Environment& env) {
   if (!step_id || *step_id >= first_special_step || !job_id || !layout) return std::nullopt;
 
   Step step;
+  step.job_number = *job_id;
+  step.number = *step_id;
   step.id = std::to_string(*job_id) + "." + std::to_string(*step_id);
   step.layout = std::move(*layout);
   step.node = env.number("SLURM_NODEID", -1);

@@ -19,6 +19,8 @@ struct Layout {
 };
 
 struct Step {
+  uint32_t job_number = 0;
+  uint32_t number = 0;
   std::string id;  // "job.step"
   Layout layout;
   int node = 0;

@@ -12,6 +12,7 @@ add_library(check STATIC
   families/pmi_client.cpp
   findings/fabric.cpp
   findings/nested_launcher.cpp
+  findings/no_home.cpp
   findings/node_resources.cpp
   findings/pmi_mismatch.cpp
   findings/pmix_modules.cpp

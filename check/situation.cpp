@@ -9,7 +9,9 @@ Situation Situation::on_this_node(const Environment& env, const Installation& in
   situation.served = env.find("SLURM_MPI_TYPE").value_or("none");  // Slurm drops it for "none".
   situation.env = env;
   situation.node = NodeFacts::measure();
-  situation.installed_types = installed_mpi_types(find_plugin_folders(SlurmConf::load(env), env));
+  const Words plugin_folders = find_plugin_folders(SlurmConf::load(env), env);
+  situation.installed_types = installed_mpi_types(plugin_folders);
+  situation.slurm_release = installed_release(plugin_folders);
   situation.installation = installation;
   return situation;
 }

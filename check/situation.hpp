@@ -14,7 +14,9 @@ struct Situation {
   std::optional<Layout> layout;  // unknown to an inspection outside a job
   int local_tasks = 1;
   NodeFacts node;
+  std::string dropped_home;  // the user's home folder, if a launch has no HOME
   Words installed_types;
+  std::string slurm_release;  // "22.05"; empty if unknown
   Installation installation;
 
   // Everything but the layout. The type is the one that the environment names.

@@ -32,9 +32,11 @@ void stale_variables(const Launch& launch, Findings& out);
 void rank_layout(const Launch& launch, Findings& out);
 void pmix_modules(const Launch& launch, Findings& out);
 void server_faults(const Launch& launch, Findings& out);
+void no_home(const Launch& launch, Findings& out);
 void node_resources(const Launch& launch, Findings& out);
-inline constexpr std::array of_launch = {pmi_mismatch, stale_variables, rank_layout,
-                                         pmix_modules, server_faults,   node_resources};
+inline constexpr std::array of_launch = {pmi_mismatch,  stale_variables, rank_layout,
+                                         pmix_modules,  server_faults,   no_home,
+                                         node_resources};
 
 void nested_launcher(const Facts& facts, const Situation& situation, Findings& out);
 

@@ -43,15 +43,19 @@ void intel_guess(const Launch& launch, Findings& out) {
   out.push_back(finding);
 }
 
-// Slurm's map puts each rank of an arbitrary layout on its own node, and has no length limit.
-bool slurm_map_is_bad(const Layout& layout) {
+// Slurm's map has no length limit. Before 24.05 it also puts each rank of an arbitrary layout on a
+// node of its own.
+bool slurm_map_is_bad(const Layout& layout, const std::string& release) {
   constexpr int block_length = 10;
   constexpr int longest_value = 1000;
   const auto& counts = layout.tasks_per_node;
   int blocks = layout.distribution == "block" ? 1 : layout.most_per_node();
   for (size_t node = 1; node < counts.size(); ++node) blocks += counts[node] != counts[node - 1];
-  return (layout.distribution == "arbitrary" && layout.most_per_node() > 1) ||
-         blocks * block_length > longest_value;
+  if (layout.distribution == "arbitrary" && layout.most_per_node() > 1) {
+    if (parse_version(release) < Version{24, 5}) return true;
+    blocks = layout.tasks();
+  }
+  return blocks * block_length > longest_value;
 }
 
 }  // namespace
@@ -59,7 +63,8 @@ bool slurm_map_is_bad(const Layout& layout) {
 void rank_layout(const Launch& launch, Findings& out) {
   const auto& layout = launch.situation.layout;
   if (!launch.connects || !launch.situation.may_span_nodes()) return;
-  if (launch.uses(Route::Wire) && layout && slurm_map_is_bad(*layout)) {
+  if (launch.uses(Route::Wire) && layout &&
+      slurm_map_is_bad(*layout, launch.situation.slurm_release)) {
     out.push_back(
         {"rank-map",
          Severity::Warning,

@@ -1,5 +1,9 @@
 #include "check/site/slurm_files.hpp"
 
+#include <fmt/format.h>
+
+#include <cstring>
+
 #include "base/search_path.hpp"
 #include "check/families/evidence.hpp"
 
@@ -38,6 +42,22 @@ Words find_plugin_folders(const SlurmConf& conf, const Environment& env) {
     }
   }
   return {};
+}
+
+std::string release_of(const ElfFile& plugin) {
+  const std::string_view bytes = plugin.variable("plugin_version");
+  uint32_t number = 0;
+  if (bytes.size() != sizeof number) return "";
+  std::memcpy(&number, bytes.data(), sizeof number);
+  return fmt::format("{}.{:02}", number >> 16 & 0xff, number >> 8 & 0xff);
+}
+
+std::string installed_release(const Words& plugin_folders) {
+  for (const std::string& folder : plugin_folders) {
+    const auto plugin = ElfFile::open(folder + "/auth_munge.so");
+    if (plugin->good()) return release_of(*plugin);
+  }
+  return "";
 }
 
 Words installed_mpi_types(const Words& plugin_folders) {

@@ -1,6 +1,7 @@
 // Where this node's Slurm keeps the files that we need.
 #pragma once
 
+#include "check/elf/elf_file.hpp"
 #include "check/site/slurm_conf.hpp"
 
 namespace mpicheck {
@@ -9,6 +10,10 @@ namespace mpicheck {
 std::string find_slurm_libpmi(const Environment& env);
 
 Words find_plugin_folders(const SlurmConf& conf, const Environment& env);
+
+// "22.05": Slurm loads a plugin only if this much of the version is its own. Empty if unknown.
+std::string release_of(const ElfFile& plugin);
+std::string installed_release(const Words& plugin_folders);
 
 // The values that --mpi accepts, as `srun --mpi=list` finds them. Empty without a Slurm.
 Words installed_mpi_types(const Words& plugin_folders);

@@ -1,5 +1,6 @@
 #include "pmishim/agent/inspector.hpp"
 
+#include <pwd.h>
 #include <syslog.h>
 #include <unistd.h>
 
@@ -14,6 +15,10 @@ Inspector::Inspector(const Step& step, const Environment& env)
       libpmi_(find_slurm_libpmi(env)) {
   situation_.layout = step.layout;
   situation_.local_tasks = static_cast<int>(step.local_ranks.size());
+  if (!env.has("HOME")) {
+    const passwd* user = getpwuid(getuid());
+    situation_.dropped_home = user ? user->pw_dir : "/";
+  }
 }
 
 const Facts& Inspector::facts_for(const launch::Ask& ask) {

@@ -5,8 +5,6 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include <cstring>
-
 #include "base/process.hpp"
 #include "base/site_options.hpp"
 #include "check/findings/findings.hpp"
@@ -14,15 +12,6 @@
 
 namespace mpicheck::validator {
 namespace {
-
-// "22.05": Slurm loads a plugin only if this much of the version is its own.
-std::string release_of(const ElfFile& plugin) {
-  const std::string_view bytes = plugin.variable("plugin_version");
-  uint32_t number = 0;
-  if (bytes.size() != sizeof number) return "";
-  std::memcpy(&number, bytes.data(), sizeof number);
-  return fmt::format("{}.{:02}", number >> 16 & 0xff, number >> 8 & 0xff);
-}
 
 std::string find_in(const Words& folders, const std::string& name) {
   for (std::string path : folders) {
@@ -35,7 +24,7 @@ void check_plugin_file(const std::string& path, const Words& folders, Findings& 
   const auto plugin = ElfFile::open(path);
   const Installation installation = Installation::beside(path);
   const std::string built_for = release_of(*plugin);
-  const std::string slurm = release_of(*ElfFile::open(find_in(folders, "auth_munge.so")));
+  const std::string slurm = installed_release(folders);
   if (!plugin->good()) {
     out.push_back({"plugin-unloadable",
                    Severity::Error,

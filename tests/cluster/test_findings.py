@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 from expect import UNEVEN, assert_broken, assert_world, inspect, messages, shown, system_library
 
+from harness.cluster import slurm_release
 from harness.mpis import SOURCES, conda_prefix, flags_for
+from harness.world import fault_in
 
 PMI2 = ("srun", *UNEVEN, "-K", "--mpi=pmi2")
 PMIX = ("srun", *UNEVEN, "-K", "--mpi=pmix")
@@ -88,19 +90,22 @@ def test_symbol_clash(cluster, shop):
     assert "duplicate-symbols" not in inspect(cluster, program, env=env)["ids"]
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def needs_path(shop):
     mpich = conda_prefix("mpich-3.2")
-    program = shop.compile("no-rpath", "mpi_hello.c", f"-I{mpich}/include", f"-L{mpich}/lib", "-lmpi",
+    program = shop.compile("module/app", "mpi_hello.c", f"-I{mpich}/include", f"-L{mpich}/lib", "-lmpi",
                            "-Wl,--allow-shlib-undefined")
-    return program, {"LD_LIBRARY_PATH": mpich / "lib"}
+    # A name that the system's own MPIs do not have.
+    subprocess.run(["patchelf", "--replace-needed", "libmpi.so.12", "libmpi.so.99", program], check=True)
+    program.with_name("libmpi.so.99").symlink_to(mpich / "lib/libmpi.so.12")
+    return program, {"LD_LIBRARY_PATH": f"{program.parent}:{mpich}/lib"}
 
 
 def test_missing_library(cluster, needs_path):
     program, env = needs_path
     assert_broken(cluster.run(*PMI2, "--export=NONE", program, env=env), "cannot open shared object")
     result = cluster.run(*PMI2, "--mpi-check", "--export=NONE", program, env=env)
-    refused(result, "missing-library", "libmpi.so.12", "--export=ALL")
+    refused(result, "missing-library", "libmpi.so.99", "--export=ALL")
     assert result.returncode == 127
     assert "--export" not in cluster.run(*PMI2, "--mpi-check", program).stderr
     silent(cluster, *PMI2, "--mpi-check", program, env=env)
@@ -108,7 +113,7 @@ def test_missing_library(cluster, needs_path):
 
 def test_bad_library(cluster, shop, needs_path):
     (shop.folder / "short").mkdir()
-    (shop.folder / "short/libmpi.so.12").write_text("not a library")
+    (shop.folder / "short/libmpi.so.99").write_text("not a library")
     env = {"LD_LIBRARY_PATH": shop.folder / "short"}
     assert_broken(cluster.run(*PMI2, needs_path[0], env=env), "file too short")
     refused(cluster.run(*PMI2, "--mpi-check", needs_path[0], env=env), "bad-library", "file too short")
@@ -278,11 +283,23 @@ def test_pmix_modules(cluster, shop, name, bad, good, finding):
 
 def test_rank_map(cluster, hello):
     arbitrary = ("srun", "--mpi=pmi2", "-n4", "-m", "arbitrary", "-w", "n1,n2,n2,n1")
-    assert_broken(cluster.run(*arbitrary, hello))
+    wrong = fault_in(cluster.run(*arbitrary, hello), 4)
+    assert wrong == ("wrong locality" if slurm_release() < (24, 5) else None)
     result = cluster.run(*arbitrary, "--mpi-check", hello)
     assert_world(result)
-    assert messages(result) == ["rank-map"]
+    assert messages(result) == (["rank-map"] if wrong else [])
     silent(cluster, *PMI2, "-m", "cyclic", "--mpi-check", hello)
+
+
+def test_no_home(cluster, shop):
+    new = shop.program("openmpi-5.0").path
+    assert_broken(cluster.run(*PMIX, "--export=NONE", new), "Unable to get the user home directory")
+    for srun, findings in ((PMIX, ["no-home"]), (PMI2, ["pmi-mismatch", "no-home"])):
+        result = cluster.run(*srun, "--export=NONE", "--mpi-check", new)
+        assert_world(result)
+        assert messages(result) == findings and f"HOME={cluster.work}" in result.stderr
+    silent(cluster, *PMIX, "--export=HOME", "--mpi-check", new)
+    silent(cluster, *PMI2, "--export=NONE", "--mpi-check", shop.program("mpich-3.2").path)
 
 
 def test_nested_launcher(cluster, hello):

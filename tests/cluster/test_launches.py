@@ -1,6 +1,7 @@
 """Real ways of starting a job, each with an MPICH and an Open MPI."""
 
 import os
+import re
 
 import pytest
 from expect import EACH_KIND, UNEVEN, assert_world, inspect, messages, shown, was_bridged
@@ -144,6 +145,12 @@ def test_srun_option(cluster, hello, option):
         result.stdout = "\n".join(line.split(": ")[1] for line in result.stdout.splitlines())
     assert_world(result)
     assert was_bridged(result)
+
+
+def test_a_step_has_one_omni_path_key_of_its_own(cluster):
+    show = (*CHECKED, *UNEVEN, "sh", "-c", "echo $OMPI_MCA_orte_precondition_transports")
+    first, second = (set(cluster.run(*show).stdout.splitlines()) for _ in range(2))
+    assert len(first) == 1 and first != second and re.fullmatch("[0-9a-f]{16}-[0-9a-f]{16}", *first)
 
 
 def test_pty(cluster, hello):

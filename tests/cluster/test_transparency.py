@@ -7,7 +7,7 @@ from expect import UNEVEN, shown
 
 # These differ between any two steps.
 VOLATILE = re.compile(r"variable (SLURM_(JOB_?ID|JOB_(START|END)_TIME|TASK_PID|\w*PORT\w*|"
-                      r"PMIX_\w+)|SRUN_DEBUG|PMI_(FD|JOBID)|PMIX_\w+)=")
+                      r"PMIX_\w+)|SRUN_DEBUG|PMI_(FD|JOBID)|PMIX_\w+|\w+_precondition_transports)=")
 
 
 def state(cluster, program, *options, env=None):

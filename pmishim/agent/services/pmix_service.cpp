@@ -157,6 +157,10 @@ Edits PmixService::admit(const Rank& rank) {
     register_pmix_job(job_, *context_.team.roster(), context_.step().node, folder_);
   }
   Edits edits = pmix_variables(job_, rank.number, rank.plan.offer.pmix_shared_store);
+  // On Omni-Path, Open MPI 5 needs a key that all ranks share and no other step on the node has.
+  const uint64_t key = uint64_t{context_.step().job_number} << 32 | context_.step().number;
+  edits.push_back(Edit::set_default("OMPI_MCA_orte_precondition_transports",
+                                    fmt::format("{0:016x}-{0:016x}", key)));
   if (rank.plan.offer.open_mpi) {
     // Here its segments go with the folder, even if the step is killed.
     extend(edits, {Edit::set_default("OMPI_MCA_btl_vader_backing_directory", folder_),

@@ -13,7 +13,7 @@ import time
 
 def run_once(argv: list[str], env: dict[str, str]) -> dict[str, float]:
     start = time.monotonic()
-    result = subprocess.run(argv, env={**os.environ, **env}, capture_output=True, text=True)
+    result = subprocess.run(argv, env={**os.environ, **env}, capture_output=True, text=True, timeout=120)
     times = {"wall": time.monotonic() - start}
     if result.returncode != 0:
         sys.exit(f"{argv} failed:\n{result.stderr}")

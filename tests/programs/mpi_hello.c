@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <string.h>
 
-#include "leave_together.h"
+#include "finalize_workaround.h"
 #include "report.h"
 
 static int cue(char** argv, const char* action) {
@@ -46,7 +46,6 @@ int main(int argc, char** argv) {
   MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &appnum, &has_appnum);
   print_world(rank, size, sum, neighbours, count, has_appnum ? *appnum : -1);
 
-  leave_mpi_together();
   MPI_Finalize();
   return 0;
 }

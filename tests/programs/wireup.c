@@ -77,7 +77,7 @@ static void finish(void) {
   PMIx_Finalize(NULL, 0);
 }
 #else
-#include "leave_together.h"
+#include "finalize_workaround.h"
 static void wire_up(size_t bytes) {
   int size = 0;
   (void)bytes;
@@ -86,7 +86,6 @@ static void wire_up(size_t bytes) {
   REQUIRE(size > 1);
 }
 static void finish(void) {
-  leave_mpi_together();
   MPI_Finalize();
 }
 #endif

@@ -124,7 +124,7 @@ int inspect(const Words& command, const InspectOptions& options) {
     for (const Finding& finding : assessment.findings) text += "\n" + describe(finding, colour);
   }
   write_all(STDOUT_FILENO, text);
-  return exit_status(assessment);
+  _exit(exit_status(assessment));  // Faster than unmapping each library in turn.
 }
 
 }  // namespace mpicheck::validator

@@ -5,6 +5,7 @@ import json
 import shutil
 import statistics
 import subprocess
+import sys
 from pathlib import Path
 from typing import Optional, Sequence
 
@@ -47,8 +48,16 @@ class Bench:
         result = self.cluster.run(*front, "python3", self.stopwatch, json.dumps(job), timeout=3600)
         if result.returncode != 0:
             raise RuntimeError(result.stderr)
-        return {name: {kind: statistics.median(run[kind] for run in runs) for kind in runs[0]}
-                for name, runs in json.loads(result.stdout).items()}
+        medians = {}
+        for name, runs in json.loads(result.stdout).items():
+            # Slurm's pmix sometimes hangs. That is left out of its time; a failure of ours is fatal.
+            good = [run for run in runs if run]
+            if not good or (name == "ours" and good != runs):
+                raise RuntimeError(f"{commands[name]} failed:\n{result.stderr}")
+            if good != runs:
+                print(f"{len(runs) - len(good)} failed or hung: {commands[name]}", file=sys.stderr)
+            medians[name] = {kind: statistics.median(run[kind] for run in good) for kind in good[0]}
+        return medians
 
     def wire_up(self, client: str, counts: tuple[int, int], size: int = 128, *more: str) -> None:
         nodes, each = counts
@@ -74,9 +83,9 @@ class Bench:
         if client == "libpmi2" and size == 128 and not more:
             self.bars.append((label, launch, times["ours"]["launch"]))
 
-    def mpi_init(self, mpi: str, nodes: int) -> None:
+    def mpi_init(self, mpi: str, nodes: int, each: int) -> None:
         program = self.client(mpi)
-        srun = ["srun", f"-N{nodes}", f"--ntasks-per-node={nodes}", f"-n{nodes * nodes}"]
+        srun = ["srun", f"-N{nodes}", f"--ntasks-per-node={each}", f"-n{nodes * each}"]
         commands: dict[str, Sequence[Word]] = {kind: [*srun, f"--mpi={kind}", program.path]
                                                for kind in MPIS[mpi]}
         # Open MPI 4.0 needs this barrier on Slurm's server, or it crashes.
@@ -84,7 +93,7 @@ class Bench:
         times = self.race({"ours": [*srun, BRIDGE, program.path], **commands}, env, nodes)
         ours = times.pop("ours")
         kind = min(times, key=lambda name: times[name]["launch"])
-        row(mpi, f"{nodes} x {nodes}", f"{ours['inside']:.0f} ({ours['launch']:.0f})",
+        row(mpi, f"{nodes} x {each}", f"{ours['inside']:.0f} ({ours['launch']:.0f})",
             f"{times[kind]['inside']:.0f} ({times[kind]['launch']:.0f}) {kind}",
             ratio(times[kind]["inside"], ours["inside"]), ratio(times[kind]["launch"], ours["launch"]))
 
@@ -127,8 +136,8 @@ def mpi_init(bench: Bench) -> None:
     heading("MPI_Init", "MPI", "Nodes x ranks", "Bridge", "Best Slurm type", "Gain",
             "Gain from srun's start")
     for mpi in MPIS:
-        for nodes in (2, 4):
-            bench.mpi_init(mpi, nodes)
+        for nodes, each in ((2, 1), (2, 2), (4, 4)):
+            bench.mpi_init(mpi, nodes, each)
 
 
 def check(bench: Bench) -> None:
@@ -170,7 +179,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmark.sh", description=__doc__)
     parser.add_argument("--prefix", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--simulation", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--rounds", type=int, default=9, help="runs of each command")
+    parser.add_argument("--rounds", type=int, default=7, help="runs of each command")
     parser.add_argument("--chart", type=Path, help="write the chart of wire_up to this SVG file")
     parser.add_argument("--only", action="append", choices=everything, help="run this part; repeatable")
     options = parser.parse_args()

@@ -6,18 +6,26 @@ commands in turn for N rounds after one to warm up, and prints each run's times 
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
 
+PATIENCE = 15
+
 
 def run_once(argv: list[str], env: dict[str, str]) -> dict[str, float]:
+    """No times if the command fails or hangs."""
     start = time.monotonic()
-    result = subprocess.run(argv, env={**os.environ, **env}, capture_output=True, text=True, timeout=120)
+    process = subprocess.Popen(argv, env={**os.environ, **env}, stdout=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGALRM, lambda *_: process.terminate())
+    signal.alarm(PATIENCE)
+    output = process.communicate()[0]
+    signal.alarm(0)
     times = {"wall": time.monotonic() - start}
-    if result.returncode != 0:
-        sys.exit(f"{argv} failed:\n{result.stderr}")
-    stamps = [line.split() for line in result.stdout.splitlines() if line[:1].isdigit()]
+    if process.returncode != 0:
+        return {}
+    stamps = [line.split() for line in output.splitlines() if line[:1].isdigit()]
     if stamps:
         began, finished = (max(float(stamp[side]) for stamp in stamps) for side in (0, 1))
         times.update(inside=finished - began, launch=finished - start)

@@ -1,5 +1,7 @@
 """What must not grow with the job."""
 
+import re
+
 import pytest
 from expect import assert_world, shown
 from waiting import HeldStep
@@ -26,6 +28,15 @@ def opens_by_the_check(cluster, program, tasks):
 def test_a_node_reads_a_program_once_whatever_its_rank_count(cluster, shop):
     program = shop.program("mpich-3.2").path
     assert 0 < len(opens_by_the_check(cluster, program, 2)) == len(opens_by_the_check(cluster, program, 12))
+
+
+@pytest.mark.parametrize("mpi", ["mpich-3.2", "openmpi"])
+def test_an_agent_takes_under_20_mb(cluster, shop, mpi):
+    step = HeldStep(cluster, [shop.program(mpi).path], "abort", 0, ("-N2", "--ntasks-per-node=16"))
+    status = cluster.run("cat", f"/proc/{step.agent('n1')}/status").stdout
+    assert step.release().finish().returncode == 42
+    peak = int(re.search(r"VmHWM:\s+(\d+) kB", status)[1])
+    assert 0 < peak < 20_000
 
 
 @pytest.fixture(scope="module")

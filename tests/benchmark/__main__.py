@@ -55,7 +55,7 @@ class Bench:
             if not good or (name == "ours" and good != runs):
                 raise RuntimeError(f"{commands[name]} failed:\n{result.stderr}")
             if good != runs:
-                print(f"{len(runs) - len(good)} failed or hung: {commands[name]}", file=sys.stderr)
+                print(f"{len(runs) - len(good)} failed or hung: {name}", file=sys.stderr)
             medians[name] = {kind: statistics.median(run[kind] for run in good) for kind in good[0]}
         return medians
 

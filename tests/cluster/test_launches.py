@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 from expect import EACH_KIND, UNEVEN, assert_world, inspect, messages, shown, was_bridged
@@ -205,6 +206,17 @@ def cgroup_settings():
     return [{"ProctrackType": "proctrack/cgroup"}] if usable else []
 
 
+@pytest.fixture
+def no_cgroups_left():
+    """slurmd leaves its empty cgroups behind, and they outlive the cluster's namespaces."""
+    before = set(Path("/sys/fs/cgroup").glob("*/slurm_n[12]"))
+    yield
+    for top in set(Path("/sys/fs/cgroup").glob("*/slurm_n[12]")) - before:
+        for folder, _, _ in os.walk(top, topdown=False):
+            os.rmdir(folder)
+
+
+@pytest.mark.usefixtures("no_cgroups_left")
 @pytest.mark.parametrize("tracking", [{}, {"ProctrackType": "proctrack/pgid"}, *cgroup_settings()],
                          ids=lambda settings: settings.get("ProctrackType", "linuxproc"))
 def test_binding_and_tracking(prefix, shop, hello, tracking):

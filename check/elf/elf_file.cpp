@@ -83,7 +83,7 @@ std::string machine_name(const ElfW(Ehdr) & header) {
 
 std::shared_ptr<const ElfFile> ElfFile::open(const std::string& path) {
   const auto failed = [](State state, std::string problem) {
-    return std::shared_ptr<const ElfFile>(new ElfFile(state, std::move(problem)));
+    return std::make_shared<const ElfFile>(state, std::move(problem));
   };
   const auto unreadable = [&] {
     return failed(State::Unreadable, std::string("cannot be read: ") + strerror(errno));

@@ -23,6 +23,7 @@ class ElfFile {
   // Never null. Everything but state() and problem() is empty unless the state is Good.
   static std::shared_ptr<const ElfFile> open(const std::string& path);
   explicit ElfFile(std::string_view bytes);
+  ElfFile(State state, std::string problem) : state_(state), problem_(std::move(problem)) {}
 
   State state() const { return state_; }
   bool good() const { return state_ == State::Good; }
@@ -53,7 +54,6 @@ class ElfFile {
   std::string_view from(std::string_view text) const;
 
  private:
-  ElfFile(State state, std::string problem) : state_(state), problem_(std::move(problem)) {}
   void read_segments(const ElfW(Ehdr) & header);
   void read_dynamic(std::string_view entries);
   void find_literals(const ElfW(Ehdr) & header);

@@ -142,7 +142,7 @@ def test_srun_prolog(prefix, shop):
         cluster.set_plugstack(lines=[])
         # Slurm starts the tasks before it cancels them, so this one waits for a file that never comes.
         result = cluster.run("srun", *UNEVEN, "--mpi=pmix", hello, "go", 0, "--help")
-        assert re.match(r"mpi-check: error: .*\[pmi-mismatch\]\n", result.stderr), shown(result)
+        assert re.search(r"mpi-check: error: .*\[pmi-mismatch\]\n", result.stderr), shown(result)
         assert result.returncode != 0 and "Aborting step" in result.stderr, shown(result)
         for options, expected in ((["--mpi=pmi2"], []), ([], ["pmi-mismatch"]),
                                   (["--mpi=pmix", "--prolog=none"], [])):

@@ -101,6 +101,13 @@ def test_pmix_beyond_the_collecting_fence(cluster, shop, variant):
                              env={"SLURM_MPI_CHECK_FANOUT": 2}), 8)
 
 
+@pytest.mark.parametrize("client, arguments", [("libpmix", []), ("libpmix", ["direct"]), ("openmpi-5.0", []),
+                                               ("openmpi-4.0", [])])
+def test_pmix_nodes_with_and_without_the_shared_store(cluster, shop, client, arguments):
+    # Slurm lays these out as 19 + 1, and only the first node has enough ranks for it.
+    assert_world(cluster.run("srun", "-N2", "-n20", "--mpi-check", shop.program(client).path, *arguments), 20)
+
+
 @pytest.mark.parametrize("mpi", ["mpich-3.2", "mpich-4.3", "openmpi"])
 def test_spawn_is_refused_at_once(cluster, shop, mpi):
     result = cluster.run("srun", "-n2", "--mpi-check", shop.program(mpi, "mpi_spawn.c").path)

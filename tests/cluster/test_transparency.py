@@ -11,7 +11,7 @@ VOLATILE = re.compile(r"variable (SLURM_(JOB_?ID|JOB_(START|END)_TIME|TASK_PID|\
 
 
 def state(cluster, program, *options, env=None):
-    result = cluster.run("srun", "-n1", *options, program, "a b", "", "--mpi-check", env=env)
+    result = cluster.run("srun", "-wn1", "-n1", *options, program, "a b", "", "--mpi-check", env=env)
     assert result.returncode == 7 and "mpi-check:" not in result.stderr, shown(result)
     return [match.group() if (match := VOLATILE.match(line)) else line
             for line in result.stdout.splitlines()]
@@ -33,7 +33,7 @@ def test_same_process_state(cluster, shop, kind, linked):
 
 @pytest.mark.parametrize("name", ["no-such-program", "./absent", "/etc/passwd", "/etc"])
 def test_slurms_own_exec_errors(cluster, name):
-    plain, checked = (cluster.run("srun", *option, name) for option in ([], ["--mpi-check"]))
+    plain, checked = (cluster.run("srun", "-wn1", *option, name) for option in ([], ["--mpi-check"]))
     assert "execve()" in plain.stderr and checked.returncode == plain.returncode
     errors = [{line for line in result.stderr.splitlines() if "execve()" in line or "mpi-" in line}
               for result in (plain, checked)]

@@ -11,7 +11,7 @@ from harness.world import fault_in
 def show(cluster: Cluster, command: str) -> bool:
     result = cluster.run(*command.split())
     print(f"\n$ {command}")
-    errors = [line for line in result.stderr.splitlines() if line.strip("- ")]
+    errors = [line for line in result.stderr.splitlines() if line.strip("- ") and "srun: job" not in line]
     ranks = [" ".join(line.split()[:2]) for line in sorted(result.stdout.splitlines())]
     print(*errors[:4], *(["..."] if len(errors) > 4 else []), *ranks, sep="\n")
     fault = fault_in(result, 4)

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from expect import UNEVEN, assert_world, messages, shown, was_bridged
+from expect import UNEVEN, assert_world, messages, pmix_type, shown, was_bridged
 
 from harness.mpis import SOURCES, conda_prefix, flags_for
 
@@ -106,6 +106,19 @@ def test_pmix_beyond_the_collecting_fence(cluster, shop, variant):
 def test_pmix_nodes_with_and_without_the_shared_store(cluster, shop, client, arguments):
     # Slurm lays these out as 19 + 1, and only the first node has enough ranks for it.
     assert_world(cluster.run("srun", "-N2", "-n20", "--mpi-check", shop.program(client).path, *arguments), 20)
+
+
+def test_only_a_node_with_enough_ranks_gets_the_shared_store(cluster, shop):
+    code = (SOURCES / "pmix_hello.c").read_text().replace(
+        "  return PMIx_Finalize",
+        '  dprintf(2, "store %s %s\\n", getenv("SLURMD_NODENAME"), getenv("PMIX_GDS_MODULE"));\n'
+        "  return PMIx_Finalize")
+    program = shop.compile("store", code, *flags_for("libpmix"))
+    result = cluster.run("srun", "-N2", "-n20", "--mpi-check", program)
+    assert_world(result, 20)
+    shared = "ds21,hash" if pmix_type(cluster) == "pmix_v4" else "hash"
+    assert {line for line in result.stderr.splitlines() if line.startswith("store")} == {
+        f"store n1 {shared}", "store n2 hash"}
 
 
 @pytest.mark.parametrize("mpi", ["mpich-3.2", "mpich-4.3", "openmpi"])

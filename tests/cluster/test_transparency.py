@@ -59,13 +59,19 @@ for _ in 1 2 3 4 5; do sleep 0.1; done; echo $count""")
     assert cluster.run("srun", "--mpi-check", script).stdout == "1\n"
 
 
-def test_a_plainly_serial_program_starts_no_agent(cluster, private):
-    result = cluster.run("srun", "strace", "-f", "-qq", "-e", "trace=execve", "env",
-                         "SLURM_MPI_CHECK_TICKET=" + ticket(cluster), private / "mpi-check-launcher",
-                         "true")
-    assert result.returncode == 0 and "mpi-check-agent" not in result.stderr, shown(result)
+@pytest.mark.parametrize("options, command, needs_agent", [(["--mpi-check"], ["true"], False),
+                                                           ([], ["bash", "-c", "true"], False),
+                                                           (["--mpi-check"], ["bash", "-c", "true"], True)])
+def test_a_plainly_serial_program_starts_no_agent(cluster, private, options, command, needs_agent):
+    cluster.set_plugstack("default=fix")
+    result = cluster.run("srun", "--mpi-check=off", "strace", "-f", "-qq", "-e", "trace=execve", "env",
+                         "SLURM_MPI_CHECK_TICKET=" + ticket(cluster, options),
+                         private / "mpi-check-launcher", *command)
+    assert result.returncode == 0 and ("mpi-check-agent" in result.stderr) == needs_agent, shown(result)
 
 
-def ticket(cluster):
+def ticket(cluster, options):
     prolog = cluster.script("ticket.sh", 'echo "$SLURM_MPI_CHECK_TICKET"')
-    return cluster.run("srun", "--mpi-check", f"--prolog={prolog}", "true").stdout.strip()
+    text = cluster.run("srun", *options, f"--prolog={prolog}", "true").stdout.strip()
+    assert text
+    return text

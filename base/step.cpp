@@ -44,7 +44,6 @@ std::optional<Step> Step::from(const Environment& env) {
   Step step;
   step.job_number = *job_id;
   step.number = *step_id;
-  step.id = std::to_string(*job_id) + "." + std::to_string(*step_id);
   step.layout = std::move(*layout);
   step.node = env.number("SLURM_NODEID", -1);
   step.node_name = env.get("SLURMD_NODENAME");

@@ -21,12 +21,13 @@ struct Layout {
 struct Step {
   uint32_t job_number = 0;
   uint32_t number = 0;
-  std::string id;  // "job.step"
   Layout layout;
   int node = 0;
   std::string node_name;
   std::vector<int> local_ranks;
   int rank = 0;
+
+  std::string id() const { return std::to_string(job_number) + "." + std::to_string(number); }
 
   // Nothing outside a step, and in batch and interactive steps, which serve no PMI.
   static std::optional<Step> from(const Environment& env);

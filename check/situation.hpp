@@ -14,7 +14,7 @@ struct Situation {
   std::optional<Layout> layout;  // unknown to an inspection outside a job
   int local_tasks = 1;
   NodeFacts node;
-  std::string dropped_home;  // the user's home folder, if a launch has no HOME
+  std::string dropped_home;  // the user's home folder, if a launch needs HOME and has none
   Words installed_types;
   std::string slurm_release;  // "22.05"; empty if unknown
   Installation installation;

@@ -271,7 +271,7 @@ std::string_view ElfFile::constant(std::string_view name) const {
 }
 
 // An MPI has a megabyte of literals, and is searched for a dozen. Comparing two bytes of the text
-// at 16 places at once is several times as fast as glibc's memmem.
+// at 16 places at once is nearly twice as fast as glibc's memmem.
 std::string_view ElfFile::from(std::string_view text) const {
   using Block = char __attribute__((vector_size(16)));
   const auto block_at = [this](size_t offset) {

@@ -16,10 +16,6 @@ Version parse_version(std::string_view text);
 struct PmixLibrary {
   Version version = unknown_version;
   bool has_munge = true;
-
-  bool older_than(const Version& other) const {
-    return version != unknown_version && version < other;
-  }
 };
 
 // One MPI library, or another user of PMI, as it was built.

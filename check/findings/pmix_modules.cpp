@@ -13,6 +13,10 @@ bool leaves_any(const std::string& list, const Words& offered) {
   });
 }
 
+bool older_than(const PmixLibrary& pmix, const Version& version) {
+  return pmix.version != unknown_version && pmix.version < version;
+}
+
 void security(const Launch& launch, Findings& out) {
   const std::string mode = launch.env.get("PMIX_SECURITY_MODE");
   const Words offered = split(mode, ", ");
@@ -20,7 +24,7 @@ void security(const Launch& launch, Findings& out) {
   const PmixLibrary& pmix = launch.runtime.pmix;
   if (offered.empty()) return;
   // PMIx 3.2 follows the server's list. Before that, "none" is opened only on request.
-  const bool follows = !pmix.older_than({3, 2});
+  const bool follows = !older_than(pmix, {3, 2});
   const bool lacks_munge = has(offered, "munge") && !pmix.has_munge;
   const bool shares_one = has(offered, "native") || (has(offered, "munge") && pmix.has_munge) ||
                           (has(offered, "none") && follows);
@@ -28,7 +32,7 @@ void security(const Launch& launch, Findings& out) {
   if (!fails && !(chosen.empty() && follows && lacks_munge)) return;
 
   Finding finding{"pmix-security",
-                  fails || pmix.older_than({3, 2, 4}) ? Severity::Error : Severity::Warning,
+                  fails || older_than(pmix, {3, 2, 4}) ? Severity::Error : Severity::Warning,
                   fmt::format("the PMIx client of {} cannot use the security mode \"{}\" of "
                               "Slurm's server",
                               launch.facts.subject(), mode),
@@ -51,7 +55,7 @@ void data_store(const Launch& launch, Findings& out) {
     // Every client needs hash for its own data, whatever it shares with the server.
     finding.message = fmt::format("PMIX_MCA_gds={} leaves {} without the hash data store", chosen,
                                   launch.facts.subject());
-  } else if (chosen.empty() && contains(mode, "ds") && launch.runtime.pmix.older_than({4})) {
+  } else if (chosen.empty() && contains(mode, "ds") && older_than(launch.runtime.pmix, {4})) {
     finding.severity = Severity::Warning;
     finding.message = fmt::format(
         "the old PMIx client of {} can misread the server's shared-memory store, and then finds no "

@@ -37,7 +37,7 @@ void Bridge::start(Rank& rank) {
   if (offer.wire) extend(start.edits, wire_.admit(rank));
   if (offer.pmix) extend(start.edits, pmix_.value().admit(rank));
   if (offer.wire || offer.pmix) {
-    start.edits.push_back(Edit::set(launch::bridged_variable, context_.step().id));
+    start.edits.push_back(Edit::set(launch::bridged_variable, context_.step().id()));
   }
   rank.pmi_socket = Fd();
   rank.state = Rank::State::Running;

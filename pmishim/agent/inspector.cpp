@@ -15,10 +15,6 @@ Inspector::Inspector(const Step& step, const Environment& env)
       libpmi_(find_slurm_libpmi(env)) {
   situation_.layout = step.layout;
   situation_.local_tasks = static_cast<int>(step.local_ranks.size());
-  if (!env.has("HOME")) {
-    const passwd* user = getpwuid(getuid());
-    situation_.dropped_home = user ? user->pw_dir : "/";
-  }
 }
 
 const Facts& Inspector::facts_for(const launch::Ask& ask) {
@@ -40,13 +36,19 @@ const Facts& Inspector::facts_for(const launch::Ask& ask) {
 Plan Inspector::plan_for(const launch::Ask& ask) {
   const Facts& facts = facts_for(ask);
   situation_.env = ask.env;
+  // Only where it can matter: the look-up may go to the site's directory server.
+  const bool open_mpi = facts.runtime() != nullptr && facts.runtime()->family == &open_mpi_family;
+  if (open_mpi && !ask.env.has("HOME") && situation_.dropped_home.empty()) {
+    const passwd* user = getpwuid(getuid());
+    situation_.dropped_home = user ? user->pw_dir : "/";
+  }
   const Assessment assessment = assess(facts, situation_);
   const bool can_bridge = step_.layout.nodes() == 1 || !libpmi_.empty();
   Plan plan = make_plan(facts, assessment, situation_, ask.ticket, can_bridge);
   if (ask.ticket.syslog && !plan.report.empty() && !log_line_) {
     constexpr std::array actions = {"ran", "bridged", "refused"};
     log_line_ = to_json(facts, situation_, assessment,
-                        {{"step", step_.id},
+                        {{"step", step_.id()},
                          {"uid", std::to_string(getuid())},
                          {"mode", name_of(ask.ticket.mode)},
                          {"action", actions.at(static_cast<size_t>(plan.stance))}});

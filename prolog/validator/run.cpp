@@ -17,7 +17,7 @@ int run(const Words& command, const std::string& mode) {
 
   Ticket ticket;
   const auto step = Step::from(env);
-  const bool already_bridged = step && env.get(launch::bridged_variable) == step->id;
+  const bool already_bridged = step && env.get(launch::bridged_variable) == step->id();
   ticket.mode = already_bridged ? Mode::Off : *parsed;
   ticket.asked = true;
   ticket.mixed = true;  // A script may hand each rank another program.

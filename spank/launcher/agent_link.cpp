@@ -49,7 +49,7 @@ void start_orphan(char** argv, char** envp, int listener, int ledger) {
 AgentLink::AgentLink(const Task& task, const Step& step)
     : task_(task),
       step_(step),
-      name_("mpi-check." + step.id + "." + std::to_string(step.node) + "." +
+      name_("mpi-check." + step.id() + "." + std::to_string(step.node) + "." +
             (task.ticket.socket_token.empty() ? task.env.get("SLURM_SRUN_COMM_PORT")
                                               : task.ticket.socket_token)) {}
 

@@ -129,7 +129,7 @@ void end_step(const std::string& libpmi) {
 
 int end_step_main(const std::string& libpmi) {
   const Libpmi pmi(libpmi);
-  // In Slurm 24.11, PMI_Abort crashes unless a put or a barrier has done this.
+  // In Slurm 24.11, PMI_Abort ends no step unless a put or a barrier has done this.
   using Init = void (*)(const char*);
   if (const auto init = reinterpret_cast<Init>(dlsym(RTLD_DEFAULT, "slurm_init"))) init(nullptr);
   pmi.call("PMI_Abort", 0, static_cast<const char*>(nullptr));

@@ -16,7 +16,7 @@ struct Context {
 
   const Step& step() const { return *ranks.step(); }
   // Unique among the steps that can share a node: MPIs name their shared memory after it.
-  std::string job_name() const { return "mpi-check." + step().id; }
+  std::string job_name() const { return "mpi-check." + step().id(); }
 
   void abort(int rank, int exit_code) const {
     // srun shows only the low byte, and an abort must not look like success by accident.

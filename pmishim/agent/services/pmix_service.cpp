@@ -139,7 +139,7 @@ PmixService::PmixService(const Context& context, std::string folder, bool shared
   checked(mkdir(folder_.c_str(), 0700), "creating a folder in /dev/shm");
   try {
     const Step& step = context.step();
-    // Setting up the shared store takes as long as this many gets through the server.
+    // Setting up the shared store takes about as long as this many gets through the server.
     const bool pays = step.local_ranks.size() * step.layout.tasks() > 256;
     start_pmix_server(Upcalls::table(), job_, context.team.name_of(step.node), step.node, folder_,
                       shared_store && pays);

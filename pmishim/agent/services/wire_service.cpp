@@ -149,7 +149,7 @@ Edits WireService::admit(Rank& rank) {
   const std::string number = std::to_string(rank.number);
   Edits edits = {Edit::set("PMI_RANK", number),
                  Edit::set("PMI_SIZE", std::to_string(context_.step().layout.tasks())),
-                 Edit::set("PMI_JOBID", context_.step().id)};
+                 Edit::set("PMI_JOBID", context_.step().id())};
   if (!rank.plan.offer.by_port) {
     connect(std::move(rank.pmi_socket), &rank);
     return edits;

@@ -16,5 +16,8 @@ if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
   add_executable(fuzzer)
   target_link_libraries(fuzzer PRIVATE fuzz_target)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
-  add_test(NAME fuzz COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/run.sh $<TARGET_FILE:fuzzer> 200000)
+  # Compared addresses, timed reloads and reruns for leaks would make two runs with one seed differ.
+  # Leaks are still reported at exit.
+  add_test(NAME fuzz COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/run.sh $<TARGET_FILE:fuzzer>
+           -seed=1 -runs=200000 -use_cmp=0 -reload=0 -detect_leaks=0)
 endif()

@@ -44,7 +44,9 @@ sanitizers() {
   local checks="-fsanitize=address,undefined -fno-sanitize-recover=all"
   sanitized asan unit unit_tests "$checks -D_GLIBCXX_ASSERTIONS"
   sanitized tsan unit unit_tests -fsanitize=thread
-  sanitized fuzz fuzz fuzzer "-O1 $checks -fsanitize=fuzzer-no-link" -DCMAKE_CXX_COMPILER=clang++
+  # Stack depth follows the environment's size, and would steer a seeded run another way.
+  sanitized fuzz fuzz fuzzer "-O1 $checks -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth" \
+    -DCMAKE_CXX_COMPILER=clang++
 }
 
 packages() {

@@ -105,7 +105,7 @@ Parsed parse(char* bytes, size_t size, Message& message) {
 Writer::Writer(Version version, std::string_view command, std::string_view suffix)
     : version_(version) {
   append(version == Version::Pmi2 ? "      cmd=" : "cmd=");
-  append(command);
+  append_escaped(command);
   append(suffix);
 }
 
@@ -116,18 +116,22 @@ void Writer::append(std::string_view text) {
   size_ += text.size();
 }
 
+void Writer::append_escaped(std::string_view text) {
+  failed_ |= !can_carry(version_, text);
+  for (size_t at = 0;
+       version_ == Version::Pmi2 && (at = text.find(';')) != std::string_view::npos;) {
+    append({text.data(), at + 1});
+    append(";");
+    text.remove_prefix(at + 1);
+  }
+  append(text);
+}
+
 Writer& Writer::add(std::string_view name, std::string_view value) {
   append(version_ == Version::Pmi2 ? ";" : " ");
   append(name);
   append("=");
-  const char special = version_ == Version::Pmi2 ? ';' : '\n';
-  for (size_t at = 0; (at = value.find(special)) != std::string_view::npos;) {
-    failed_ |= version_ == Version::Pmi1;
-    append({value.data(), at + 1});
-    append(";");
-    value.remove_prefix(at + 1);
-  }
-  append(value);
+  append_escaped(value);
   return *this;
 }
 

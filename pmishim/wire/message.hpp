@@ -45,6 +45,11 @@ struct Parsed {
 // Reads the first message, of either version. A complete one is unescaped in place.
 Parsed parse(char* bytes, size_t size, Message& message);
 
+// PMI-1 has no escape for the newline that ends its messages.
+inline bool can_carry(Version version, std::string_view text) {
+  return version == Version::Pmi2 || !contains(text, "\n");
+}
+
 class Writer {
  public:
   Writer(Version version, std::string_view command, std::string_view suffix = "");
@@ -57,6 +62,7 @@ class Writer {
 
  private:
   void append(std::string_view text);
+  void append_escaped(std::string_view text);
 
   Version version_;
   bool failed_ = false;

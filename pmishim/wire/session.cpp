@@ -158,7 +158,7 @@ bool Session::handle_common(const Message& request) {
 void Session::handle_pmi1(const Message& request) {
   if (command_ == "get") {
     auto value = backend_.get(request.get("key"));
-    if (value && contains(*value, "\n")) value.reset();
+    if (value && !can_carry(version_, *value)) value.reset();
     Writer writer = reply("get_result", value.has_value());
     send(value ? writer.add("value", *value) : writer.add("msg", "key_not_found"));
   } else if (command_ == "get_maxes") {
@@ -228,8 +228,10 @@ void Session::finish_node_attribute(std::optional<std::string_view> value) {
 
 void Session::finish_name(std::optional<std::string_view> port) {
   waiting_ = false;
+  const bool is_lookup = contains(command_, "lookup");
+  if (is_lookup && port && !can_carry(version_, *port)) port.reset();
   Writer writer = reply(command_.substr(0, command_.find('_')) + "_result", port.has_value());
-  if (port && contains(command_, "lookup")) {
+  if (is_lookup && port) {
     // Slurm's client reads "value", and MPICH's reads "port".
     if (version_ == Version::Pmi2) writer.flag("found", true).add("value", *port);
     writer.add("port", *port);

@@ -1,4 +1,6 @@
 // One libFuzzer target for every parser that the project wrote. The first byte picks the parser.
+#include <fmt/format.h>
+
 #include <cstdlib>
 
 #include "base/launch_protocol.hpp"
@@ -13,6 +15,7 @@
 #include "pmishim/store/table_view.hpp"
 #include "pmishim/wire/mapping.hpp"
 #include "spank/plugin/multi_prog.hpp"
+#include "spank/plugin/srun_options.hpp"
 #include "tests/unit/fake_backend.hpp"
 
 using namespace mpicheck;
@@ -32,16 +35,33 @@ void elf(std::string_view bytes) {
   file.for_each_symbol([&](const ElfFile::Symbol& symbol) { file.constant(symbol.name); });
 }
 
-// Whatever comes in, what goes out is well-formed.
-void wire_server(std::string_view bytes) {
-  FakeBackend server;
+// Whatever comes in, what goes out is well-formed, and never nothing.
+struct CheckedServer : FakeBackend {
+  void send(Text bytes) override {
+    std::string rest(bytes);
+    wire::Message reply;
+    do {
+      const auto parsed = wire::parse(rest.data(), rest.size(), reply);
+      require(parsed.status == wire::Parsed::Complete);
+      require(reply.version == wire::Version::Pmi1 ||
+              (ends_with(reply.command, "-response") && reply.find("rc")));
+      rest.erase(0, parsed.size);
+    } while (!rest.empty());
+  }
+};
+
+void wire_bytes(std::string_view bytes) {
+  CheckedServer server;
   server.feed(bytes.substr(0, bytes.size() / 2));
   server.feed(bytes.substr(bytes.size() / 2));
-  wire::Message reply;
-  for (size_t at = 0; at < server.output.size();) {
-    const auto parsed = wire::parse(&server.output[at], server.output.size() - at, reply);
-    require(parsed.status == wire::Parsed::Complete);
-    at += parsed.size;
+}
+
+// Few mutations keep a PMI-2 length right, so this supplies it. "|" separates the requests.
+void wire_requests(std::string_view bytes) {
+  CheckedServer server;
+  for (const std::string& request : split(bytes, "|")) {
+    server.feed(ends_with(request, ";") ? fmt::format("{:<6}{}", request.size(), request)
+                                        : request + "\n");
   }
 }
 
@@ -68,10 +88,12 @@ void text(std::string_view bytes) {
   Layout::parse(bytes, bytes);
   Ticket::parse(bytes);
   parse_number_ranges(bytes);
+  parse_version(bytes);
   plugin::command_index(bytes, 3);
   require(plugin::prefix_commands(bytes, "x").size() >= bytes.size());
   const Words words = split(bytes, " ");
   SiteOptions::parse(words);
+  plugin::SrunOptions::parse(words);
   if (!words.empty()) unwrap(words);
   require(!contains(shell_words(words), "\n"));
 }
@@ -80,7 +102,7 @@ void text(std::string_view bytes) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (size == 0) return 0;
-  constexpr std::array parsers = {elf, wire_server, agent_messages, text};
+  constexpr std::array parsers = {elf, wire_bytes, wire_requests, agent_messages, text};
   parsers.at(data[0] % parsers.size())({reinterpret_cast<const char*>(data + 1), size - 1});
   return 0;
 }

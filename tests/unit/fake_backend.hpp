@@ -11,6 +11,7 @@ struct FakeBackend : mpicheck::wire::Backend {
   mpicheck::wire::Identity identity{0, 1, 0, "job"};
   std::map<std::string, std::string, std::less<>> store;
   std::string input, output, error;
+  std::optional<std::string> published_port;
   int abort_code = -1;
   int spawns = 0;
 
@@ -36,8 +37,9 @@ struct FakeBackend : mpicheck::wire::Backend {
   void get_node_attribute(Text key, bool /*wait*/) override {
     session.finish_node_attribute(get(key));
   }
-  void name(mpicheck::wire::NameRequest /*request*/, Text /*name*/, Text port) override {
-    session.finish_name(port);
+  void name(mpicheck::wire::NameRequest request, Text /*name*/, Text port) override {
+    if (request == mpicheck::wire::NameRequest::Publish) published_port = port;
+    session.finish_name(published_port);
   }
   void finalize() override {}
   void abort(int exit_code, Text /*message*/) override { abort_code = exit_code; }

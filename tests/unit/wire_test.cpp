@@ -30,6 +30,50 @@ BOOST_AUTO_TEST_CASE(any_value_comes_back_however_the_bytes_are_split) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(each_request_gets_one_reply_that_its_text_cannot_forge) {
+  Draw draw;
+  const std::vector<std::pair<std::string, std::string>> commands = {
+      {"put", "kvs-put"},
+      {"get", "kvs-get"},
+      {"barrier_in", "ring"},
+      {"publish_name", "name-publish"},
+      {"lookup_name", "name-lookup"},
+      {"get_maxes", "info-getnodeattr"}};
+  FakeBackend server;
+  for (int trial = 0; trial < 5000; ++trial) {
+    const bool pmi1 = draw.number(0, 1) == 0;
+    const auto text = [&] { return draw.text(4, pmi1 ? "a;=" : "a;= \n"); };
+    const auto& known = commands[draw.number(0, static_cast<int>(commands.size()) - 1)];
+    const std::string command = trial % 4 == 0 ? text() + "x" : pmi1 ? known.first : known.second;
+    const std::string thread = text();
+    Writer request(pmi1 ? Version::Pmi1 : Version::Pmi2, command);
+    request.add("thrid", thread).add("key", "k").add("ring-left", text());
+    server.feed(
+        request.add(mpicheck::contains(command, "name") ? "port" : "value", text()).finish());
+
+    std::string output = std::exchange(server.output, {});
+    Message reply;
+    const Parsed parsed = parse(output.data(), output.size(), reply);
+    BOOST_REQUIRE((parsed.status == Parsed::Complete && parsed.size == output.size()));
+    BOOST_REQUIRE((reply.find("rc") && reply.get("thrid") == thread));
+    if (!pmi1) BOOST_REQUIRE_EQUAL(reply.command, command + "-response");
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_semicolon_in_a_command_is_escaped_in_the_reply) {
+  FakeBackend server;
+  server.feed("8     cmd=;;a;");
+  BOOST_TEST(server.output == "43    cmd=;;a-response;rc=1;errmsg=not supported;");
+}
+
+BOOST_AUTO_TEST_CASE(a_port_that_pmi1_cannot_carry_is_an_error_and_not_a_silence) {
+  FakeBackend server;
+  server.feed(Writer(Version::Pmi2, "name-publish").add("name", "s").add("port", "a\nb").finish());
+  server.output.clear();
+  server.feed("cmd=lookup_name service=s\n");
+  BOOST_TEST(server.output == "cmd=lookup_result rc=1 msg=name_request_failed\n");
+}
+
 BOOST_AUTO_TEST_CASE(both_paddings_and_the_thread_are_understood) {
   FakeBackend server;
   server.feed("    22cmd=job-getid;thrid=7;14    cmd=job-getid;");

@@ -60,21 +60,25 @@ Writer Session::reply(std::string_view pmi1_command, bool ok) const {
   return writer;
 }
 
+bool Session::is(std::string_view pmi1, std::string_view pmi2) const {
+  return command_ == (version_ == Version::Pmi1 ? pmi1 : pmi2);
+}
+
 bool Session::greet(const Message& request) {
-  if (command_ == "init") {
+  if (is("init", "")) {
     const int major = request.number("pmi_version", 0);
     Writer writer(Version::Pmi1, "response_to_init");
     writer.add("pmi_version", major == 2 ? 2 : 1).add("pmi_subversion", major == 2 ? 0 : 1);
     send(writer.add("rc", major == 1 || major == 2 ? 0 : 1));
     return true;
   }
-  if (command_ != "initack" && command_ != "fullinit") return false;
+  if (!is("initack", "fullinit")) return false;
   const int claimed =
       request.number("pmiid", request.number("srcid", request.number("pmirank", -1)));
   identity_ = backend_.identify(claimed);
   if (!identity_) {
     fail("the number of a rank that is not on its node");
-  } else if (command_ == "initack") {
+  } else if (version_ == Version::Pmi1) {
     backend_.send("cmd=initack\ncmd=set size=" + std::to_string(identity_->size) +
                   "\ncmd=set rank=" + std::to_string(identity_->rank) + "\ncmd=set debug=0\n");
   } else {
@@ -108,9 +112,6 @@ void Session::abort(const Message& request) {
 }
 
 bool Session::handle_common(const Message& request) {
-  const auto is = [&](std::string_view pmi1, std::string_view pmi2) {
-    return command_ == (version_ == Version::Pmi1 ? pmi1 : pmi2);
-  };
   const auto ask_name = [&](NameRequest kind) {
     const std::string_view name = request.find("service").value_or(request.get("name"));
     waiting_ = true;

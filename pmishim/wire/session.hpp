@@ -51,6 +51,8 @@ class Session {
   void finish_name(std::optional<std::string_view> port);
 
  private:
+  // Whether the request is this command of its own version.
+  bool is(std::string_view pmi1, std::string_view pmi2) const;
   bool greet(const Message& request);
   void handle_pmi1(const Message& request);
   void handle_pmi2(const Message& request);

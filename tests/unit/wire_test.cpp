@@ -89,6 +89,14 @@ BOOST_AUTO_TEST_CASE(what_slurm_leaves_unanswered_gets_an_error) {
   BOOST_TEST(mpicheck::contains(server.output, "cmd=job-connect-response;rc=1;"));
 }
 
+BOOST_AUTO_TEST_CASE(a_greeting_of_the_other_version_is_not_supported) {
+  FakeBackend server;
+  server.feed("cmd=fullinit\n12    cmd=initack;");
+  BOOST_TEST(server.output ==
+             "cmd=fullinit_result rc=1 msg=not_supported\n"
+             "47    cmd=initack-response;rc=1;errmsg=not supported;");
+}
+
 BOOST_AUTO_TEST_CASE(a_spawn_of_two_commands_gets_one_refusal) {
   FakeBackend server;
   server.feed("mcmd=spawn\nnprocs=1\ntotspawns=2\nspawnssofar=1\nendcmd\n");

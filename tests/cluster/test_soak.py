@@ -18,7 +18,7 @@ def test_mixed_launches(cluster, shop, request):
         front = draw.choice(LEAVE_A_MATCH + ALWAYS_BRIDGE)
         kind = draw.choice(["none", "pmi2", "pmix"])
         if kind == "pmix" and client in ("openmpi", "libpmix") and front in LEAVE_A_MATCH:
-            nodes = min(nodes, 2)  # On more, Slurm 22.05's own ring fence hangs now and then.
+            nodes = min(nodes, 2)  # On more, Slurm 22.05's pmix has a race; see docs/support.md.
         aborts = "lib" not in client and "sh" in front and draw.random() < 0.5
         result = cluster.run(
             "srun", f"-N{nodes}", f"-n{tasks}", "-m", draw.choice(["block", "cyclic"]),

@@ -47,17 +47,34 @@ def shared_cluster(prefix):
         yield cluster
 
 
-@pytest.fixture
-def cluster(shared_cluster):
-    """Four nodes. Every test also shows that it left nothing behind and drained no node."""
-    yield shared_cluster
-    shared_cluster.set_plugstack()
+@pytest.fixture(scope="module")
+def shared_wide_cluster(prefix):
+    with Cluster(prefix, nodes=20) as cluster:
+        yield cluster
+
+
+def lend(cluster):
+    """Every test also shows that it left nothing behind and drained no node."""
+    yield cluster
+    cluster.set_plugstack()
     try:
-        wait_until(lambda: not shared_cluster.leftovers(), "a clean cluster", 5)
+        wait_until(lambda: not cluster.leftovers(), "a clean cluster", 5)
     finally:
-        left = shared_cluster.leftovers()
+        left = cluster.leftovers()
         if left:
             print(left)
-            shared_cluster.cancel_all()
+            cluster.cancel_all()
     # Slurm passes over a node whose last job is still completing, and tests count on n1 coming first.
-    wait_until(lambda: shared_cluster.node_states() == {"idle"}, "idle nodes")
+    wait_until(lambda: cluster.node_states() == {"idle"}, "idle nodes")
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    """Four nodes."""
+    yield from lend(shared_cluster)
+
+
+@pytest.fixture
+def wide(shared_wide_cluster):
+    """Twenty nodes."""
+    yield from lend(shared_wide_cluster)

@@ -50,7 +50,7 @@ void Agent::first_ask(const launch::Ask& ask) {
     bad_setting = error.what();
   }
   inspector_.emplace(step, env_);
-  team_.emplace(loop_, step, settings_);
+  team_.emplace(loop_, step, settings_, env_, inspector_->slurm_libpmi());
   team_->on_change = ranks_.on_change;
   team_->on_failure = [this](const Failure& failure) {
     failure_ = failure;
@@ -102,12 +102,12 @@ void Agent::take_stance() {
   for (Rank& rank : ranks_.all()) {
     if (committed_) Ranks::reply(rank, launch::Held{});
   }
-  team_->meet(own, inspector_->slurm_libpmi(), env_);
+  team_->meet(own);
   prepare_bridge();
   slow_meeting_.start_in(settings_.notice_after());
   // Nodes that accept the program do not come to meet, so a refusal cannot wait long for them.
   if (own.stance == Stance::Refuse) meeting_deadline_.stop();
-  meeting_deadline_.start_in(own.stance == Stance::Refuse ? 800ms : Duration(settings_.timeout));
+  meeting_deadline_.start_in(own.stance == Stance::Refuse ? 600ms : Duration(settings_.timeout));
 }
 
 void Agent::prepare_bridge() {
@@ -229,19 +229,12 @@ void Agent::leave() {
 }
 
 std::string Agent::who_is_missing() {
+  if (own_) return team_->missing_node();
   std::vector<int> absent;
   for (const Rank& rank : ranks_.all()) {
     if (rank.state == State::Absent) absent.push_back(rank.number);
   }
-  const Step& step = *ranks_.step();
-  if (!own_) {
-    return fmt::format("rank{} {} on node {}", absent.size() > 1 ? "s" : "", number_ranges(absent),
-                       step.node_name);
-  }
-  const std::string list = env_.get("SLURM_STEP_NODELIST");
-  const std::vector<int> children = team_->absent_children();
-  if (!children.empty()) return fmt::format("node {} in {}", team_->name_of(children[0]), list);
-  return fmt::format("a node of {} other than {}", list, step.node_name);
+  return ranks_on_node(absent, ranks_.step()->node_name);
 }
 
 // Node 1 speaks too, since node 0 may be the one that is missing.

@@ -59,8 +59,12 @@ int main(int argc, char** argv) try {
   using namespace mpicheck;
   const Words arguments(argv + 1, argv + argc);
   if (arguments == Words{"topology"}) return agent::print_topology();
-  if (arguments.size() == 2 && arguments[0] == "end-step")
+  if (arguments.size() == 2 && arguments[0] == "end-step") {
     return agent::end_step_main(arguments[1]);
+  }
+  if (arguments.size() == 3 && arguments[0] == "host-names") {
+    return agent::host_names_main(arguments[1], arguments[2]);
+  }
   return agent::serve();
 } catch (const std::exception& error) {
   mpicheck::write_all(STDERR_FILENO, std::string("mpi-check: ") + error.what() + "\n");

@@ -167,8 +167,7 @@ void Watchdog::name_the_missing() {
     if (answer == answers_.end()) {
       missing.push_back(fmt::format("node {}, which does not answer", team_.name_of(node)));
     } else if (!answer->second.empty()) {
-      missing.push_back(fmt::format("rank{} {} on node {}", answer->second.size() > 1 ? "s" : "",
-                                    number_ranges(answer->second), team_.name_of(node)));
+      missing.push_back(ranks_on_node(answer->second, team_.name_of(node)));
     }
   }
   if (missing.size() > most_names) {

@@ -41,7 +41,7 @@ class Bench:
     def race(self, commands: dict[str, Sequence[Word]], env: Optional[dict[str, str]] = None,
              nodes: int = 0, rounds: int = 0) -> Medians:
         """With `nodes`, inside one allocation, as the steps of a batch job are."""
-        job = {"rounds": rounds or self.rounds,
+        job = {"rounds": 1 + (rounds or self.rounds),  # The first warms up.
                "commands": {name: {"argv": list(map(str, argv)), "env": env or {}}
                             for name, argv in commands.items()}}
         front = ["salloc", "--quiet", f"-N{nodes}", "--exclusive"] if nodes else []
@@ -51,11 +51,11 @@ class Bench:
         medians = {}
         for name, runs in json.loads(result.stdout).items():
             # Slurm's pmix sometimes hangs. That is left out of its time; a failure of ours is fatal.
-            good = [run for run in runs if run]
-            if not good or (name == "ours" and good != runs):
+            good, failures = [run for run in runs[1:] if run], runs.count({})
+            if not good or (name == "ours" and failures):
                 raise RuntimeError(f"{commands[name]} failed:\n{result.stderr}")
-            if good != runs:
-                print(f"{len(runs) - len(good)} failed or hung: {name}", file=sys.stderr)
+            if failures:
+                print(f"{failures} of {len(runs)} failed or hung: {name}", file=sys.stderr)
             medians[name] = {kind: statistics.median(run[kind] for run in good) for kind in good[0]}
         return medians
 

@@ -1,7 +1,7 @@
 """Runs on the cluster's head, so that no time to enter it is counted.
 
 Reads {"rounds": N, "commands": {name: {"argv": [...], "env": {...}}}} from its argument, runs the
-commands in turn for N rounds after one to warm up, and prints each run's times in milliseconds.
+commands in turn for N rounds, and prints each run's times in milliseconds.
 """
 
 import json
@@ -35,10 +35,10 @@ def run_once(argv: list[str], env: dict[str, str]) -> dict[str, float]:
 def main() -> None:
     job = json.loads(sys.argv[1])
     runs: dict[str, list[dict[str, float]]] = {name: [] for name in job["commands"]}
-    for _ in range(job["rounds"] + 1):
+    for _ in range(job["rounds"]):
         for name, command in job["commands"].items():
             runs[name].append(run_once(command["argv"], command["env"]))
-    print(json.dumps({name: times[1:] for name, times in runs.items()}))
+    print(json.dumps(runs))
 
 
 if __name__ == "__main__":

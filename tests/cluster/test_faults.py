@@ -1,14 +1,16 @@
 """Each fault ends a bridged step within 2 s, with one message. The cluster fixture then checks
 that no process, socket or file is left."""
 
+import fcntl
 import re
+import shutil
 import time
 
 import pytest
 from expect import EACH_KIND, UNEVEN, assert_world, messages, shown, system_library
 from waiting import HeldStep
 
-from harness.mpis import conda_prefix
+from harness.cluster import wait_until
 
 PROMISED = 2
 
@@ -87,22 +89,41 @@ def test_abort_carries_its_code(cluster, shop, mpi, options):
     assert "rank 3 on node n2" in result.stderr
 
 
-@pytest.mark.parametrize("kind", ["none", "pmi2"], ids=["bridged", "on-slurm"])
-@pytest.mark.parametrize("node", ["n1", "n3"])
-def test_one_node_refuses(cluster, shop, kind, node):
-    # The library is in each node's own /tmp, and one node lacks it.
+def refuse_on(cluster, shop, lacking, *options):
+    """The library is in each node's own /tmp, and some nodes lack it. The tasks wait in a prolog,
+    so that the time to launch them is not counted."""
     library = shop.library("libsolver.so", "int solve;")
-    mpich = conda_prefix("mpich-3.2")
-    program = shop.compile("needs-solver", "mpi_hello.c", f"-I{mpich}/include", f"-L{mpich}/lib",
-                           f"-Wl,-rpath,/tmp:{mpich}/lib", "-lmpi", "-Wl,--no-as-needed", library)
-    for name in cluster.nodes:
-        cluster.run(*(["rm", "-f", "/tmp/libsolver.so"] if name == node else ["cp", library, "/tmp"]),
-                    node=name)
+    program = shop.compile("needs-solver", "pmi2_hello.c", "-lpmi2", "-Wl,-rpath,/tmp", "-Wl,--no-as-needed",
+                           library)
+    for node in cluster.nodes:
+        copy = cluster.node_proc(node) / "root/tmp" / library.name
+        copy.unlink(missing_ok=True)
+        if node not in lacking:
+            shutil.copy(library, copy)
+    gate = cluster.work / "gate"
+    with gate.open("w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        prolog = cluster.script("gate.sh", f"touch {gate}.$SLURM_NODEID; flock --shared {gate} true")
+        step = cluster.start("srun", f"-N{len(cluster.nodes)}", "--mpi-check", f"--task-prolog={prolog}",
+                             *options, program)
+        wait_until(lambda: len(list(cluster.work.glob("gate.[0-9]*"))) == len(cluster.nodes), "the prologs")
     start = time.monotonic()
-    result = cluster.run("srun", "-N3", "-n6", f"--mpi={kind}", "--mpi-check", program)
-    assert time.monotonic() - start < PROMISED
+    result = cluster.finish(step)
+    assert time.monotonic() - start < PROMISED, shown(result)
+    for mark in cluster.work.glob("gate.[0-9]*"):
+        mark.unlink()
     assert result.returncode != 0 and faults(result) == ["missing-library"], shown(result)
-    assert f"node {node}" in result.stderr
+    assert any(re.search(rf"On nodes? {node}\b", result.stderr) for node in lacking), shown(result)
+
+
+@pytest.mark.parametrize("kind", ["none", "pmi2"], ids=["bridged", "on-slurm"])
+@pytest.mark.parametrize("lacking", [["n1"], ["n3"], ["n4"], ["n2", "n4"]], ids="+".join)
+def test_some_nodes_refuse(cluster, shop, kind, lacking):
+    refuse_on(cluster, shop, lacking, f"--mpi={kind}", "--ntasks-per-node=2")
+
+
+def test_a_late_node_of_many_refuses(wide, shop):
+    refuse_on(wide, shop, ["n16"], "--mpi=pmi2")
 
 
 def next_message(step):
@@ -137,12 +158,13 @@ def test_a_node_is_cut_off(cluster, hello):
     assert re.search(r"node n. cannot reach node n.*\[node-lost\]", result.stderr), shown(result)
 
 
-def test_a_node_never_comes_to_meet(cluster, hello):
-    prolog = cluster.script("stuck.sh", '[ "$SLURM_NODEID" = 0 ] || sleep 60')
+@pytest.mark.parametrize("node", ["n1", "n2"])
+def test_a_node_never_comes_to_meet(cluster, hello, node):
+    prolog = cluster.script("stuck.sh", f'[ "$SLURMD_NODENAME" != {node} ] || sleep 60')
     result = cluster.run("srun", *UNEVEN, "--mpi-check=bridge", f"--task-prolog={prolog}", *hello,
                          env={"SLURM_MPI_CHECK_TIMEOUT": 2}, timeout=20)
     assert result.returncode != 0 and faults(result) == ["waiting", "node-lost"], shown(result)
-    assert "n[1-2] other than n1" in result.stderr
+    assert result.stderr.count(f" s for node {node}") == 2, shown(result)
 
 
 def test_a_broken_check_runs_the_program_as_it_would_have(cluster, shop, private):

@@ -6,8 +6,6 @@ import pytest
 from expect import assert_world, shown
 from waiting import HeldStep
 
-from harness.cluster import Cluster
-
 
 def opens_by_the_check(cluster, program, tasks):
     """Opens of the program and its MPI on one node, by anything but the program itself."""
@@ -37,12 +35,6 @@ def test_an_agent_takes_under_20_mb(cluster, shop, mpi):
     assert step.release().finish().returncode == 42
     peak = int(re.search(r"VmHWM:\s+(\d+) kB", status)[1])
     assert 0 < peak < 20_000
-
-
-@pytest.fixture(scope="module")
-def wide(prefix):
-    with Cluster(prefix, nodes=20) as cluster:
-        yield cluster
 
 
 @pytest.mark.parametrize("fanout", [2, 16])

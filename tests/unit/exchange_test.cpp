@@ -4,6 +4,7 @@
 
 #include "base/record.hpp"
 #include "pmishim/exchange/roster.hpp"
+#include "pmishim/exchange/turns.hpp"
 #include "pmishim/store/table.hpp"
 #include "tests/unit/draw.hpp"
 #include "tests/unit/simulated_tree.hpp"
@@ -69,6 +70,21 @@ BOOST_AUTO_TEST_CASE(routes_are_short_and_few_nodes_publish) {
     }
   }
   BOOST_TEST(publishers == 17);
+}
+
+BOOST_AUTO_TEST_CASE(any_run_of_nodes_has_one_first_speaker_in_time) {
+  Draw draw;
+  for (int trial = 0; trial < 2000; ++trial) {
+    const int nodes = draw.number(1, trial % 2 == 0 ? 20 : 4096);
+    const int first = draw.number(0, nodes - 1);
+    std::vector<int64_t> turns;
+    for (int node = draw.number(first, nodes - 1); node >= first; --node) {
+      turns.push_back(turn_of(node, nodes).count());
+    }
+    std::sort(turns.begin(), turns.end());
+    BOOST_REQUIRE(turns.back() <= last_turn.count());
+    BOOST_REQUIRE(turns.size() == 1 || turns[1] - turns[0] >= (nodes <= 32 ? 180 : 75));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(the_table_is_a_map_that_changes_only_when_published) {

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <csignal>
+#include <cstdio>
 
 #include "base/process.hpp"
 #include "base/record.hpp"
@@ -18,12 +19,16 @@ namespace {
 constexpr size_t secret_digits = 64;
 constexpr const char* key_prefix = "mpi-check.";
 
+// Global, because Slurm's own plugins take their symbols from it.
+void* load(const std::string& libpmi) {
+  void* handle = dlopen(libpmi.c_str(), RTLD_LAZY | RTLD_GLOBAL);
+  if (!handle) throw std::runtime_error(dlerror());
+  return handle;
+}
+
 class Libpmi {
  public:
-  explicit Libpmi(const std::string& path)
-      // Global, because Slurm's own plugins take their symbols from it.
-      : handle_(dlopen(path.c_str(), RTLD_LAZY | RTLD_GLOBAL)) {
-    if (!handle_) throw std::runtime_error(dlerror());
+  explicit Libpmi(const std::string& path) : handle_(load(path)) {
     int spawned = 0;
     call("PMI_Init", &spawned);
     call("PMI_KVS_Get_my_name", store_.data(), static_cast<int>(store_.size()));
@@ -134,6 +139,22 @@ int end_step_main(const std::string& libpmi) {
   if (const auto init = reinterpret_cast<Init>(dlsym(RTLD_DEFAULT, "slurm_init"))) init(nullptr);
   pmi.call("PMI_Abort", 0, static_cast<const char*>(nullptr));
   return 1;
+}
+
+Words host_names(const std::string& libpmi, const std::string& list) {
+  const Captured run = capture({"/proc/self/exe", "host-names", libpmi, list}, {}, 2000);
+  return run.finished && run.exit_code == 0 ? split(run.output, "\n") : Words();
+}
+
+int host_names_main(const std::string& libpmi, const std::string& list) {
+  void* slurm = load(libpmi);
+  const auto create =
+      reinterpret_cast<void* (*)(const char*)>(dlsym(slurm, "slurm_hostlist_create"));
+  const auto shift = reinterpret_cast<char* (*)(void*)>(dlsym(slurm, "slurm_hostlist_shift"));
+  void* hosts = create && shift ? create(list.c_str()) : nullptr;
+  if (!hosts) return 1;
+  while (const char* name = shift(hosts)) puts(name);
+  return 0;
 }
 
 }  // namespace mpicheck::agent

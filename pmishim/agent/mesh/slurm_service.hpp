@@ -44,4 +44,10 @@ void end_step(const std::string& libpmi);
 // The body of `mpi-check-agent end-step LIBPMI`, which end_step runs.
 int end_step_main(const std::string& libpmi);
 
+// The names in a list such as "n[1-4]"; empty if Slurm's library cannot tell.
+Words host_names(const std::string& libpmi, const std::string& list);
+
+// The body of `mpi-check-agent host-names LIBPMI LIST`.
+int host_names_main(const std::string& libpmi, const std::string& list);
+
 }  // namespace mpicheck::agent

@@ -9,14 +9,22 @@
 #include "check/site/slurm_conf.hpp"
 #include "pmishim/agent/io/socket_guard.hpp"
 #include "pmishim/agent/io/tcp.hpp"
+#include "pmishim/exchange/turns.hpp"
 
 namespace mpicheck::agent {
 
 using namespace exchange;
 using namespace std::chrono_literals;
 
+constexpr const char* node_list_variable = "SLURM_STEP_NODELIST";
+
 std::string fatal_message(std::string_view cause, std::string_view id) {
   return fmt::format("mpi-check: error: {}; ending the step. [{}]\n", printable(cause), id);
+}
+
+std::string ranks_on_node(const std::vector<int>& ranks, std::string_view node) {
+  return fmt::format("rank{} {} on node {}", ranks.size() > 1 ? "s" : "", number_ranges(ranks),
+                     node);
 }
 
 std::string waiting_message(const Settings& settings, std::string_view for_whom) {
@@ -24,9 +32,12 @@ std::string waiting_message(const Settings& settings, std::string_view for_whom)
                      (settings.notice_after().count() + 999) / 1000, printable(for_whom));
 }
 
-Team::Team(Loop& loop, const Step& step, const Settings& settings)
+Team::Team(Loop& loop, const Step& step, const Settings& settings, const Environment& env,
+           std::string libpmi)
     : loop_(loop),
       step_(step),
+      env_(env),
+      libpmi_(std::move(libpmi)),
       shape_{step.layout.nodes(), settings.fanout},
       // Links are silent until a wait has lasted long enough to be noticed.
       mesh_(loop, shape_, step.node, settings.timeout - settings.notice_after()),
@@ -41,10 +52,10 @@ Team::Team(Loop& loop, const Step& step, const Settings& settings)
   mesh_.on_link_closed = [this] { on_change(); };
 }
 
-void Team::meet(const NodeEntry& own, const std::string& libpmi, const Environment& env) {
+void Team::meet(const NodeEntry& own) {
   if (shape_.nodes > 1) {
-    limit_ports(SlurmConf::load(env).get("SrunPortRange"));
-    const std::string srun_host = env.get("SLURM_SRUN_COMM_HOST");
+    limit_ports(SlurmConf::load(env_).get("SrunPortRange"));
+    const std::string srun_host = env_.get("SLURM_SRUN_COMM_HOST");
     const std::string host = address_towards(srun_host);
     std::string address;
     if (shape_.child_count(step_.node) > 0) {
@@ -56,7 +67,7 @@ void Team::meet(const NodeEntry& own, const std::string& libpmi, const Environme
       address = fmt::format("{} {}", loopback ? name.data() : host, port_of(listener_.get()));
     }
     meeting_.emplace(
-        loop_, Meeting::Request{libpmi, shape_, step_.node, host, address},
+        loop_, Meeting::Request{libpmi_, shape_, step_.node, host, address},
         [this, address](const Directions& directions) {
           if (!directions.error.empty()) {
             throw std::runtime_error("it cannot meet the other nodes: " + directions.error);
@@ -68,13 +79,22 @@ void Team::meet(const NodeEntry& own, const std::string& libpmi, const Environme
   gather_.contribute(Topic::Roster, encode(own));
 }
 
-std::vector<int> Team::absent_children() const {
-  return met_ ? mesh_.absent_children() : std::vector<int>();
+// srun's barrier does not tell who has yet to reach it.
+std::string Team::missing_node() const {
+  const std::vector<int> children = mesh_.absent_children();
+  if (met_ && !children.empty()) return "node " + name_of(children[0]);
+  if (shape_.nodes == 2) return "node " + name_of(1 - step_.node);
+  return fmt::format("a node of {} other than {}", env_.get(node_list_variable), step_.node_name);
 }
 
 std::string Team::name_of(int node) const {
   if (roster_) return roster_->nodes.at(node).name;
-  return node == step_.node ? step_.node_name : fmt::format("{} of {}", node + 1, shape_.nodes);
+  if (node == step_.node) return step_.node_name;
+  const Words names = host_names(libpmi_, env_.get(node_list_variable));
+  // The components of a heterogeneous step can share hosts, or come in another order.
+  const bool in_order =
+      static_cast<int>(names.size()) == shape_.nodes && names[step_.node] == step_.node_name;
+  return in_order ? names.at(node) : fmt::format("{} of {}", node + 1, shape_.nodes);
 }
 
 void Team::send_down(const Chunk& chunk) {
@@ -147,8 +167,7 @@ void Team::escalate(Failure failure) {
     mesh_.send(mesh_.parent(), pending_);
     unanswered_.start_in(1500ms);
   } else {
-    // With no root to choose, siblings take turns, and the first one's kill silences the rest.
-    unanswered_.start_in(300ms * ((step_.node - 1) % shape_.fanout) + (roster_ ? 0ms : 300ms));
+    unanswered_.start_in(turn_of(step_.node, shape_.nodes));
   }
 }
 

@@ -10,7 +10,9 @@ namespace mpicheck::agent {
 
 class Team : exchange::AllGather::Port {
  public:
-  Team(Loop& loop, const Step& step, const Settings& settings);
+  // `env` is a task's, and `libpmi` the path of Slurm's.
+  Team(Loop& loop, const Step& step, const Settings& settings, const Environment& env,
+       std::string libpmi);
 
   std::function<void(const exchange::Chunk&)> on_gathered;
   std::function<void(const exchange::Letter&)> on_letter;
@@ -20,9 +22,9 @@ class Team : exchange::AllGather::Port {
   Callback on_change;  // the roster has come, or a link has closed
 
   // Finds the other nodes, and then gathers the roster.
-  void meet(const exchange::NodeEntry& own, const std::string& libpmi, const Environment& env);
+  void meet(const exchange::NodeEntry& own);
   const exchange::Roster* roster() const { return roster_ ? &*roster_ : nullptr; }
-  std::vector<int> absent_children() const;
+  std::string missing_node() const;  // while there is no roster
   std::string name_of(int node) const;
 
   exchange::AllGather& gather() { return gather_; }
@@ -54,6 +56,8 @@ class Team : exchange::AllGather::Port {
 
   Loop& loop_;
   const Step& step_;
+  const Environment& env_;
+  std::string libpmi_;
   exchange::Shape shape_;
   Mesh mesh_;
   exchange::AllGather gather_;
@@ -72,6 +76,7 @@ class Team : exchange::AllGather::Port {
 
 // "mpi-check: error: CAUSE; ending the step. [ID]"
 std::string fatal_message(std::string_view cause, std::string_view id);
+std::string ranks_on_node(const std::vector<int>& ranks, std::string_view node);
 std::string waiting_message(const Settings& settings, std::string_view for_whom);
 
 }  // namespace mpicheck::agent

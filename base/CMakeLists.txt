@@ -1,4 +1,5 @@
 add_library(base STATIC
+  bridged_environment.cpp
   environment.cpp
   local_socket.cpp
   process.cpp

@@ -14,6 +14,8 @@
 #include <variant>
 #include <vector>
 
+#include "base/text.hpp"
+
 namespace mpicheck {
 
 struct MalformedRecord : std::runtime_error {
@@ -119,6 +121,32 @@ T decode(std::string_view bytes) {
   T value = decoder.next<T>();
   if (!decoder.done()) throw MalformedRecord();
   return value;
+}
+
+// In hexadecimal, to travel in an environment variable.
+template <typename T>
+std::string encode_as_text(const T& value) {
+  std::string text;
+  for (const char letter : encode(value)) {
+    const auto byte = static_cast<uint8_t>(letter);
+    text += {hex_digits[byte / 16], hex_digits[byte % 16]};
+  }
+  return text;
+}
+
+template <typename T>
+std::optional<T> decode_from_text(std::string_view text) {
+  std::string bytes;
+  for (size_t at = 0; at < text.size(); at += 2) {
+    const auto byte = to_number<uint8_t>(text.substr(at, 2), 16);
+    if (!byte) return std::nullopt;
+    bytes += static_cast<char>(*byte);
+  }
+  try {
+    return decode<T>(bytes);
+  } catch (const MalformedRecord&) {
+    return std::nullopt;
+  }
 }
 
 constexpr size_t frame_header_size = 4;

@@ -95,7 +95,7 @@ std::string real_path(const std::string& path) {
 std::string random_hex(size_t digits) {
   std::string text(digits, '\0');
   checked(static_cast<int>(getrandom(text.data(), digits, 0)), "getrandom");
-  for (char& digit : text) digit = "0123456789abcdef"[digit & 15];
+  for (char& digit : text) digit = hex_digits[digit & 15];
   return text;
 }
 

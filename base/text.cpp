@@ -46,12 +46,11 @@ std::string dir_name(std::string_view path) {
 }
 
 std::string printable(std::string_view text) {
-  constexpr std::string_view digits = "0123456789abcdef";
   std::string result;
   for (const char letter : text) {
     const auto byte = static_cast<unsigned char>(letter);
     if (byte < ' ' || byte == 0x7f) {
-      result += {'\\', 'x', digits[byte / 16], digits[byte % 16]};
+      result += {'\\', 'x', hex_digits[byte / 16], hex_digits[byte % 16]};
     } else {
       result += letter;
     }

@@ -13,6 +13,8 @@ namespace mpicheck {
 
 using Words = std::vector<std::string>;
 
+constexpr std::string_view hex_digits = "0123456789abcdef";
+
 constexpr bool starts_with(std::string_view text, std::string_view prefix) {
   return text.size() >= prefix.size() && std::string_view(text.data(), prefix.size()) == prefix;
 }

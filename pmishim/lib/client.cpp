@@ -29,6 +29,16 @@ int number_in(const char* name, int otherwise) {
   return to_number(variable(name)).value_or(otherwise);
 }
 
+// An srun without the plugin hands an outer step's PMI_PORT on to its tasks.
+bool is_own_step(std::string_view agents_job) {
+  const char* job = getenv("SLURM_JOB_ID");
+  const char* step = getenv("SLURM_STEP_ID");
+  if (!job || !step) return true;
+  std::array<char, 32> suffix{};
+  snprintf(suffix.data(), suffix.size(), ".%s.%s", job, step);
+  return ends_with(agents_job, suffix.data());
+}
+
 Status status_of(bool ok) {
   return ok ? success : failure;
 }
@@ -126,7 +136,8 @@ Status Client::init() {
     ok = pmi2_ ? greet_pmi2() : greet_pmi1();
   }
   if (!ok) {
-    dprintf(STDERR_FILENO, "mpi-check: error: no PMI server answers on %s. [no-server]\n",
+    dprintf(STDERR_FILENO,
+            "mpi-check: error: no PMI server of this step answers on %s. [no-server]\n",
             server_.by_port() ? "PMI_PORT" : "PMI_FD; a wrapper may have closed it");
     server_.close();
   }
@@ -152,7 +163,7 @@ bool Client::greet_pmi2() {
   on_agent_ = reply->find("table").has_value();
   if (on_agent_) {
     open_table(reply->get("table"), to_number<size_t>(reply->get("table-size")).value_or(0));
-    return remember_job(reply, "jobid");
+    return remember_job(reply, "jobid") && is_own_step(job());
   }
   Writer ask(Version::Pmi2, "job-getid");
   return remember_job(server_.call(ask), "jobid");

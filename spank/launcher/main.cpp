@@ -19,10 +19,8 @@ namespace {
     }
   }
   if (task.ticket.ledger_fd >= 0) close(task.ticket.ledger_fd);
-  if (start) {
-    task.env.apply(start->edits);
-    if (start->supervise) supervise(task, agent, start->pass_pmi_fd);
-  }
+  if (start && start->supervise) supervise(task, agent, *start);
+  if (start) task.env.apply(start->edits);
   task.exec();
 }
 

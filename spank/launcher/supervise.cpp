@@ -11,20 +11,20 @@
 #include <array>
 #include <csignal>
 
+#include "base/bridged_environment.hpp"
+
 namespace mpicheck::launcher {
 namespace {
 
 // As the subreaper we inherit whatever a killed wrapper had started, and kill that in turn.
-void kill_descendants(pid_t child) {
+void kill_descendants() {
   const std::string list = "/proc/self/task/" + std::to_string(getpid()) + "/children";
-  Words children = {std::to_string(child)};
-  while (!children.empty()) {
+  for (Words children; !(children = split(read_file(list).value_or(""), " \n")).empty();) {
     for (const std::string& word : children) {
       const pid_t pid = to_number(word).value_or(0);
       if (pid <= 0 || kill(pid, SIGKILL) != 0) return;
       waitpid(pid, nullptr, 0);
     }
-    children = split(read_file(list).value_or(""), " \n");
   }
 }
 
@@ -62,7 +62,7 @@ std::optional<int> handle_signal(int signals, pid_t child) {
 
 }  // namespace
 
-void supervise(Task task, AgentLink& agent, bool pass_pmi_fd) {
+void supervise(Task task, AgentLink& agent, launch::Start start) {
   sigset_t all;
   sigset_t inherited;
   sigfillset(&all);
@@ -75,10 +75,11 @@ void supervise(Task task, AgentLink& agent, bool pass_pmi_fd) {
   const pid_t child = checked(fork(), "fork");
   if (child == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (pass_pmi_fd) {
+    if (start.pass_pmi_fd) {
       // Above the descriptors that shells and their users pick for themselves.
-      task.env.set("PMI_FD", std::to_string(fcntl(pmi_fd.get(), F_DUPFD, 20)));
+      start.edits.push_back(Edit::set("PMI_FD", std::to_string(fcntl(pmi_fd.get(), F_DUPFD, 20))));
     }
+    enter_bridge(task.env, start.edits);
     signal(SIGCHLD, inherited_child_action);
     sigprocmask(SIG_SETMASK, &inherited, nullptr);
     task.exec();
@@ -93,7 +94,10 @@ void supervise(Task task, AgentLink& agent, bool pass_pmi_fd) {
     if (ready[0].revents != 0) {
       const auto reply = agent.next();
       if (reply && std::holds_alternative<launch::Say>(*reply)) continue;
-      if (!status) kill_descendants(child);
+      const bool released = reply && std::holds_alternative<launch::Release>(*reply);
+      if (!status) kill(child, SIGKILL);
+      // Without cgroups, Slurm would lose sight of what a killed wrapper leaves running.
+      if (!released || WIFSIGNALED(status.value_or(0))) kill_descendants();
       if (!reply) agent.give_up();
       if (const auto* end = std::get_if<launch::End>(&*reply)) agent.exit_with(end->exit_code);
       if (std::get<launch::Release>(*reply).last) agent.next();

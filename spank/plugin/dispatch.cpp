@@ -32,9 +32,9 @@ void load(spank_t spank, int argc, char** argv) {
   Dl_info self{};
   dladdr(reinterpret_cast<void*>(&load), &self);
   state().installation = Installation::beside(self.dli_fname);
-  if (spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR || spank_remote(spank)) {
-    submit::register_options(spank);
-  }
+  const bool submitting = spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR;
+  if (submitting) submit::leave_outer_bridge();
+  if (submitting || spank_remote(spank)) submit::register_options(spank);
 }
 
 }  // namespace

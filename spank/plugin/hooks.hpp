@@ -24,6 +24,7 @@ State& state();
 
 // In srun, sbatch and salloc.
 namespace submit {
+void leave_outer_bridge();
 void register_options(spank_t spank);
 void pass_to_job(spank_t spank);
 void mark_step();

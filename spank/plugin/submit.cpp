@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "base/environment.hpp"
+#include "base/bridged_environment.hpp"
 #include "spank/plugin/hooks.hpp"
 #include "spank/plugin/multi_prog.hpp"
 #include "spank/plugin/srun_options.hpp"
@@ -64,6 +64,13 @@ SrunOptions typed_options() {
 }
 
 }  // namespace
+
+void leave_outer_bridge() {
+  for (const Edit& edit : edits_to_leave_bridge(Environment::current())) {
+    edit.kind == Edit::Kind::Unset ? unsetenv(edit.name.c_str())
+                                   : setenv(edit.name.c_str(), edit.value.c_str(), 1);
+  }
+}
 
 void register_options(spank_t spank) {
   const auto add = [&](const char* name, const char* argument, const char* help, int has_argument,

@@ -38,6 +38,14 @@ def test_a_rank_ends_while_others_wait(cluster, hello, rank, action, code, text)
         assert re.search(f"rank {rank} on node n. .*{text}", result.stderr)
 
 
+def test_a_wrapper_is_killed_and_its_program_goes_with_it(cluster, hello):
+    script = cluster.script("wrapper.sh", f'echo $$ >wrapper.$SLURM_PROCID; {hello[0]} "$@"; exit')
+    step = HeldStep(cluster, [script], "go", rank=1)
+    time.sleep(1)
+    result = step.as_root("kill", "-KILL", (cluster.work / "wrapper.1").read_text().strip()).finish(PROMISED)
+    assert result.returncode == 137 and faults(result) == ["rank-ended"], shown(result)
+
+
 def test_only_one_task_of_a_script_runs_mpi(cluster, hello):
     script = cluster.script("first-only.sh", f'[ "$SLURM_PROCID" != 0 ] || {hello[0]}')
     result = cluster.run("srun", *UNEVEN, "--mpi-check", script)

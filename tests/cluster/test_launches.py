@@ -189,6 +189,36 @@ def test_mpirun_inside_a_checked_job(cluster, mpi, hello):
     assert result.returncode == 0 and not messages(result)
 
 
+def nested(cluster, outer, inner, env=None):
+    """A script in a bridged step of one task starts a step of its own."""
+    script = cluster.script("nested.sh", f"srun --overlap -N2 -n4 {inner}")
+    return cluster.run("salloc", "--quiet", *UNEVEN, "srun", "-N1", "-n1", *outer, script, env=env)
+
+
+@pytest.mark.parametrize("client, kind", [("libpmi", "none"), ("intel-2021", "pmix"), ("mpich-5.0", "pmi2"),
+                                          ("openmpi", "pmix")])
+def test_an_srun_inside_a_bridged_step(cluster, shop, client, kind):
+    program = shop.program(client)
+    result = nested(cluster, ["--mpi-check"], f"--mpi={kind} {program.path}", program.env)
+    assert_world(result)
+    assert not was_bridged(result) and not messages(result)
+
+
+def test_without_the_plugin_an_inner_step_does_not_join_the_outer(cluster, shop):
+    cluster.set_plugstack(lines=[])
+    result = nested(cluster, ["mpi-check", "run"], shop.program("libpmi").path)
+    assert not result.stdout and set(messages(result)) == {"no-server"}, shown(result)
+
+
+def test_a_job_submitted_from_a_bridged_step_gets_the_users_environment(cluster):
+    script = cluster.script("submit.sh", "export LD_LIBRARY_PATH=/new:$LD_LIBRARY_PATH\n"
+                            "sbatch --quiet --wait --output=inner.out --wrap=env")
+    cluster.run(*CHECKED, script, env={"LD_LIBRARY_PATH": "/old", "I_MPI_PMI": "pmix"}).check_returncode()
+    lines = (cluster.work / "inner.out").read_text().splitlines()
+    assert {line for line in lines if re.match("LD_|PMI|I_MPI|OMPI|MPI", line)} == {
+        "LD_LIBRARY_PATH=/new:/old", "I_MPI_PMI=pmix"}
+
+
 def test_external_launcher_and_container_steps_are_left_alone(cluster):
     script = cluster.script("bridged.sh", 'echo "[$MPI_CHECK_BRIDGED_STEP]"')
     assert cluster.run(*CHECKED, script).stdout != "[]\n"

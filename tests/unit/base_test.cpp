@@ -1,5 +1,6 @@
 #include <boost/test/unit_test.hpp>
 
+#include "base/bridged_environment.hpp"
 #include "base/launch_protocol.hpp"
 #include "base/preload.hpp"
 #include "base/process.hpp"
@@ -34,6 +35,32 @@ BOOST_AUTO_TEST_CASE(edits_keep_order_and_add_no_empty_item) {
   env.apply({Edit::set("A", "4"), Edit::prepend("PATH", "/a"), Edit::append("PATH", "/b"),
              Edit::set_default("AB", "5"), Edit::unset_prefix("X_"), Edit::unset("P")});
   BOOST_TEST(join(env.entries(), " ") == "A=4 PATH=/a:/b AB=2");
+}
+
+BOOST_AUTO_TEST_CASE(leaving_the_bridge_takes_back_what_it_added) {
+  Draw draw;
+  constexpr std::array kinds = {Edit::Kind::Set, Edit::Kind::SetDefault, Edit::Kind::Prepend,
+                                Edit::Kind::Append};
+  for (int trial = 0; trial < 3000; ++trial) {
+    const Environment before({"A=" + draw.text(5, "xy:"), "B=" + draw.text(1, "x")});
+    Edits edits(draw.number(0, 5));
+    for (Edit& edit : edits) {
+      edit = {kinds.at(draw.number(0, 3)), std::string(1, "ABC"[draw.number(0, 2)]),
+              "x" + draw.text(1, "y")};
+    }
+    Environment env = before;
+    enter_bridge(env, edits);
+    env.apply(edits_to_leave_bridge(env));
+    BOOST_REQUIRE_EQUAL(join(env.entries(), " "), join(before.entries(), " "));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(leaving_the_bridge_keeps_what_a_script_changed) {
+  Environment env({"PATH=/old"});
+  enter_bridge(env, {Edit::prepend("PATH", "/shim"), Edit::set("A", "ours")});
+  env.apply({Edit::prepend("PATH", "/new"), Edit::set("A", "theirs")});
+  env.apply(edits_to_leave_bridge(env));
+  BOOST_TEST(join(env.entries(), " ") == "PATH=/new:/old A=theirs");
 }
 
 BOOST_AUTO_TEST_CASE(a_record_survives_and_no_prefix_of_it_decodes) {

@@ -2,7 +2,7 @@
 //
 //   Ask ->              with one end of a socket pair, the rank's PMI_FD if it gets one
 //       <- Held         the nodes have begun to meet, so there is no falling back
-//       <- Start | End
+//       <- Start | End | Unchecked
 //   Ended ->            in a bridged step, where the launcher stays as the parent
 //       <- Release | End
 //
@@ -58,7 +58,13 @@ struct End {
   auto fields() { return std::tie(exit_code); }
 };
 
-using Reply = std::variant<Held, Say, Start, Release, End>;
+// The check broke: run the program as it would have run.
+struct Unchecked {
+  std::string cause;
+  auto fields() { return std::tie(cause); }
+};
+
+using Reply = std::variant<Held, Say, Start, Release, End, Unchecked>;
 
 // Linux limits a command and its environment to 6 MiB.
 constexpr size_t frame_limit = 16 << 20;

@@ -6,6 +6,9 @@
 namespace mpicheck {
 namespace {
 
+// PMIx's shared store is in /dev/shm, and ends ranks with SIGBUS if that fills up.
+constexpr uint64_t room_for_shared_store = 256 << 20;
+
 // Settings of Slurm's server, or of an outer launch, which would lead away from the agent.
 Edits other_servers_removed() {
   Edits edits = {Edit::unset_prefix("PMIX_SERVER_"), Edit::unset_prefix("PMIX_DSTORE_")};
@@ -42,8 +45,8 @@ Edits use_shim(const Facts& facts, const Client& client, const Installation& ins
 }
 
 // Nothing if the program's runtime cannot be led to the agent.
-std::optional<Offer> offer_for(const Facts& facts, Verdict verdict,
-                               const Installation& installation) {
+std::optional<Offer> offer_for(const Facts& facts, Verdict verdict, const Situation& situation) {
+  const Installation& installation = situation.installation;
   const Runtime* runtime = facts.runtime();
   if (verdict == Verdict::NotMpi || facts.target.kind == Target::Kind::Launcher) return Offer{};
   // Python's real choice of mpi4py is made at run time, and it may start programs too.
@@ -60,7 +63,8 @@ std::optional<Offer> offer_for(const Facts& facts, Verdict verdict,
   Offer offer;
   offer.pmix = client.route == Route::Pmix && !with_shim;
   offer.wire = !offer.pmix;
-  offer.pmix_shared_store = runtime->pmix.version >= Version{4};
+  offer.pmix_shared_store = runtime->pmix.version >= Version{4} &&
+                            situation.node.shm_free.value_or(UINT64_MAX) >= room_for_shared_store;
   offer.open_mpi = runtime->family == &open_mpi_family;
   offer.may_call_srun = client.route == Route::Srun && !facts.target.edits.empty();
   offer.may_call_srun |= client.route == Route::Srun && client.found_by_rpath;
@@ -80,7 +84,7 @@ class Planner {
       : facts_(facts), assessment_(assessment), situation_(situation), ticket_(ticket) {}
 
   Plan make(bool can_bridge) {
-    const auto offer = offer_for(facts_, assessment_.verdict, situation_.installation);
+    const auto offer = offer_for(facts_, assessment_.verdict, situation_);
     if (offer) plan_.offer = *offer;
     if (!can_bridge) obstacle_ = "The bridge needs Slurm's libpmi, which is not on this node.";
     if (!offer) obstacle_ = "The bridge cannot replace its PMI library.";

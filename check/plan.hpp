@@ -15,7 +15,7 @@ struct Offer {
   bool pmix = false;
   bool by_port = false;  // PMI_PORT rather than PMI_FD, which wrappers may close
   bool open_mpi = false;
-  bool pmix_shared_store = false;  // its PMIx client is known, and new enough to read one
+  bool pmix_shared_store = false;  // its PMIx client is known to read one, and there is room
   bool may_call_srun = false;  // with Slurm's libpmi, on the barrier that the agents meet through
   Edits edits;
 };

@@ -254,9 +254,14 @@ void Agent::meeting_failed() {
                      "longer, set SLURM_MPI_CHECK_TIMEOUT.\n");
 }
 
-// Until we are committed, just leaving makes the launchers run the program unchecked.
 void Agent::broke(const char* what) {
-  if (!team_ || failure_ || (!committed_ && ranks_.count(State::Running) == 0)) return loop_.stop();
+  if (!team_ || failure_) return loop_.stop();
+  if (!committed_ && ranks_.count(State::Running) == 0) {
+    for (Rank& rank : ranks_.all()) {
+      if (rank.state == State::Asking) Ranks::reply(rank, launch::Unchecked{what});
+    }
+    return loop_.stop();
+  }
   team_->fail(1, fatal_message(fmt::format("the bridge failed on node {}: {}",
                                            ranks_.step()->node_name, what),
                                "bridge-failed"));

@@ -21,10 +21,12 @@ void detach_from_task() {
   std::array<cpu_set_t, 8> everywhere;
   std::fill_n(reinterpret_cast<char*>(everywhere.data()), sizeof everywhere, '\xff');
   sched_setaffinity(0, sizeof everywhere, everywhere.data());
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
+  for (const auto resource : {RLIMIT_NOFILE, RLIMIT_FSIZE}) {  // The table is a file in memory.
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(resource, &limit);
+  }
   umask(077);
 }
 

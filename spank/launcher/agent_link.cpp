@@ -96,6 +96,9 @@ std::optional<launch::Start> AgentLink::converse() {
   while (auto reply = next()) {
     held |= std::holds_alternative<launch::Held>(*reply);
     if (const auto* end = std::get_if<launch::End>(&*reply)) exit_with(end->exit_code);
+    if (const auto* unchecked = std::get_if<launch::Unchecked>(&*reply)) {
+      throw std::runtime_error(printable(unchecked->cause));
+    }
     if (auto* start = std::get_if<launch::Start>(&*reply)) {
       scratch_folder_ = start->scratch_folder;
       return std::move(*start);

@@ -183,6 +183,13 @@ def test_a_broken_check_runs_the_program_as_it_would_have(cluster, shop, private
     assert messages(result) == ["unchecked"]
 
 
+def test_an_unchecked_run_names_the_cause(cluster):
+    with cluster.mounted(["n1"], "-t", "tmpfs", "-o", "ro", "tmpfs", "/dev/shm"):
+        result = cluster.run("srun", "-wn1", "--mpi-check", "sh", "-c", "echo ran")
+    assert (result.returncode, result.stdout, messages(result)) == (0, "ran\n", ["unchecked"]), shown(result)
+    assert "/dev/shm: Read-only file system; running unchecked" in result.stderr
+
+
 def test_without_slurms_libpmi_a_known_mismatch_is_refused(cluster, shop):
     hello = shop.program("mpich-3.2").path
     with cluster.mounted(cluster.nodes, "--bind", "/dev/null", system_library("libpmi.so.0")):

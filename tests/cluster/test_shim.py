@@ -121,6 +121,15 @@ def test_only_a_node_with_enough_ranks_gets_the_shared_store(cluster, shop):
         f"store n1 {shared}", "store n2 hash"}
 
 
+def test_pmix_is_served_when_dev_shm_is_full(cluster, shop):
+    with cluster.mounted(["n1"], "-t", "tmpfs", "-o", "size=4k", "tmpfs", "/dev/shm"):
+        assert_world(cluster.run("srun", "-wn1", "-n20", "--mpi-check", shop.program("libpmix").path), 20)
+
+
+def test_a_soft_limit_on_file_sizes_does_not_bind_the_table(cluster, api2):
+    passed(cluster.run("prlimit", "--fsize=4096:", "srun", *UNEVEN, "--mpi-check", api2))
+
+
 @pytest.mark.parametrize("mpi", ["mpich-3.2", "mpich-4.3", "openmpi"])
 def test_spawn_is_refused_at_once(cluster, shop, mpi):
     result = cluster.run("srun", "-n2", "--mpi-check", shop.program(mpi, "mpi_spawn.c").path)

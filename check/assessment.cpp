@@ -122,8 +122,9 @@ std::string name_of(Outcome outcome) {
 
 Situation under_type(Situation situation, const std::string& type) {
   if (parse_server(type) != situation.server()) {
-    for (const char* name : {"PMIX_NAMESPACE", "PMIX_RANK", "PMIX_VERSION"})
+    for (const char* name : {"PMIX_NAMESPACE", "PMIX_RANK", "PMIX_VERSION"}) {
       situation.env.unset(name);
+    }
     situation.env.apply({Edit::unset_prefix("PMI_")});
   }
   situation.served = type;

@@ -155,8 +155,9 @@ class Planner {
     } else if (cured_by_bridge(finding)) {
       // One reason to bridge is enough to tell.
       if (finding.repair == Repair::Bridge || ticket_.mode != Mode::Bridge) {
-        if (!std::exchange(told_of_bridge_, true))
+        if (!std::exchange(told_of_bridge_, true)) {
           plan_.report.push_back(describe_repair(finding, "bridging"));
+        }
       }
     } else if (cured_by_edits(finding)) {
       plan_.report.push_back(describe_repair(finding, describe_edits(finding.edits)));

@@ -59,8 +59,9 @@ struct GnuHash {
 
 std::string machine_name(const ElfW(Ehdr) & header) {
   uint16_t machine = header.e_machine;
-  if (header.e_ident[EI_DATA] != __ehdr_start.e_ident[EI_DATA])
+  if (header.e_ident[EI_DATA] != __ehdr_start.e_ident[EI_DATA]) {
     machine = __builtin_bswap16(machine);
+  }
   switch (machine) {
     case EM_386:
       return "32-bit x86";

@@ -50,8 +50,9 @@ std::vector<Runtime> find_runtimes(const Image& image) {
   }
   for (const bool preloaded : {false, true}) {
     // Beside the program's MPI, only a preload's own use of PMI matters.
-    if (!preloaded && any(runtimes, [](auto& found) { return !found.object.preload_only; }))
+    if (!preloaded && any(runtimes, [](auto& found) { return !found.object.preload_only; })) {
       continue;
+    }
     for (const Object& object : image.objects()) {
       const auto is_this = [&](const Runtime& found) { return found.object.elf == object.elf; };
       if (object.preload_only != preloaded || any(runtimes, is_this)) continue;

@@ -41,8 +41,9 @@ std::string find_hcoll(const Runtime& runtime, const Image& image) {
 }
 
 std::string without_ml(const std::string& setting) {
-  if (setting.empty() || starts_with(setting, "^"))
+  if (setting.empty() || starts_with(setting, "^")) {
     return setting.empty() ? "^ml" : setting + ",ml";
+  }
   Words kept = split(setting, ", ");
   kept.erase(std::remove(kept.begin(), kept.end(), "ml"), kept.end());
   return join(kept, ",");

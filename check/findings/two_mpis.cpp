@@ -41,8 +41,9 @@ void two_mpis(const Facts& facts, Findings& out) {
   const Runtime* own = facts.runtime();
   const bool own_is_mpi = own != nullptr && !own->family->abi.empty();
   for (const Runtime& other : facts.runtimes) {
-    if (other.family->abi.empty() || (own_is_mpi && other.family->abi == own->family->abi))
+    if (other.family->abi.empty() || (own_is_mpi && other.family->abi == own->family->abi)) {
       continue;
+    }
     if (!other.object.preload_only && own_is_mpi) {
       out.push_back({"two-mpis",
                      Severity::Error,

@@ -17,8 +17,9 @@ bool command_imports_mpi4py(const Words& command) {
   for (size_t index = 1; index < command.size(); ++index) {
     const std::string& word = command[index];
     const std::string value = index + 1 < command.size() ? command[index + 1] : "";
-    if (starts_with(word, "-m"))
+    if (starts_with(word, "-m")) {
       return starts_with(word == "-m" ? value : word.substr(2), "mpi4py");
+    }
     if (word == "-c") return source_imports_mpi4py(value);
     if (!starts_with(word, "-")) return source_imports_mpi4py(read_file(word).value_or(""));
     if (one_of(word, {"-W", "-X"})) ++index;

@@ -43,8 +43,9 @@ NodeFacts NodeFacts::measure() {
   std::array<uint64_t, most_memory_nodes / 64> mask{};
   syscall(SYS_get_mempolicy, nullptr, mask.data(), most_memory_nodes, nullptr, mems_allowed);
   for (int number = 0; number < most_memory_nodes; ++number) {
-    if ((mask.at(number / 64) >> (number % 64) & 1) != 0)
+    if ((mask.at(number / 64) >> (number % 64) & 1) != 0) {
       node.allowed_memory_nodes.push_back(number);
+    }
   }
   return node;
 }

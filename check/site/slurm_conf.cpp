@@ -31,8 +31,9 @@ void read_lines(const std::string& path, Words& lines, size_t& files) {
     const Words words = split(pending, " \t");
     if (words.size() == 2 && lower(words[0]) == "include") {
       const std::string base = starts_with(words[1], "/") ? "" : dir_name(path) + "/";
-      for (const std::string& file : matching_files(base + words[1]))
+      for (const std::string& file : matching_files(base + words[1])) {
         read_lines(file, lines, files);
+      }
     } else if (!words.empty()) {
       lines.push_back(pending);
     }

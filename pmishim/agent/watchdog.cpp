@@ -62,8 +62,9 @@ bool Watchdog::note(const Departure& departure) {
   bool is_news = false;
   for (size_t measure = 0; measure < laggards_.size(); ++measure) {
     auto& laggard = laggards_[measure];
-    if (laggard && laggard->progress.counts[measure] <= departure.progress.counts[measure])
+    if (laggard && laggard->progress.counts[measure] <= departure.progress.counts[measure]) {
       continue;
+    }
     laggard = departure;
     is_news = true;
   }
@@ -129,8 +130,9 @@ void Watchdog::report_stall() {
 void Watchdog::receive(const Letter& letter) {
   if (letter.returned) return silent_root_.stop();
   if (letter.subject == Subject::Stalled) call_roll(decode<Progress>(letter.bytes));
-  if (letter.subject == Subject::Present)
+  if (letter.subject == Subject::Present) {
     answers_[letter.from] = decode<std::vector<int>>(letter.bytes);
+  }
 }
 
 void Watchdog::call_roll(const Progress& needed) {

@@ -41,8 +41,9 @@ std::string blocks_of(const std::vector<int>& nodes, size_t count) {
     const int first = nodes[rank];
     const size_t each = run_at(rank);
     int span = 0;
-    for (; rank < count && nodes[rank] == first + span && run_at(rank) == each; ++span)
+    for (; rank < count && nodes[rank] == first + span && run_at(rank) == each; ++span) {
       rank += each;
+    }
     text += ",(" + std::to_string(first) + "," + std::to_string(span) + "," + std::to_string(each) +
             ")";
     if (text.size() >= longest_mapping) return "";

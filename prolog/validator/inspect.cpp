@@ -39,8 +39,9 @@ std::string describe_verdict(const Facts& facts, const Situation& situation, Ver
   if (verdict == Verdict::Match || verdict == Verdict::Mismatch) {
     return fmt::format("{} under --mpi={}", name_of(verdict), situation.served);
   }
-  if (verdict == Verdict::NotMpi || facts.target.kind == Target::Kind::Broken)
+  if (verdict == Verdict::NotMpi || facts.target.kind == Target::Kind::Broken) {
     return name_of(verdict);
+  }
   const char* reason = facts.target.kind == Target::Kind::Launcher ? "it starts MPI programs itself"
                        : facts.runtime()                           ? "this release is not known"
                                          : "no MPI is in sight, but one could be started or loaded";
@@ -56,8 +57,9 @@ std::string describe_outcome(const Assessment& assessment, bool colour) {
                                                           : Severity::Error;
   std::string text = painted(texts.at(static_cast<size_t>(outcome)), severity, colour);
   for (const Finding& finding : assessment.findings) {
-    if (finding.about_server || finding.severity == Severity::Error)
+    if (finding.about_server || finding.severity == Severity::Error) {
       text += " [" + finding.id + "]";
+    }
   }
   return text;
 }

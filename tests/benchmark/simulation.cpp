@@ -51,8 +51,9 @@ int main(int argc, char** argv) try {
   const auto gathered = Clock::now();
   const store::TableView view = table.view();
   for (int rank = 0; rank < nodes * ranks_per_node; ++rank) {
-    if (view.find(fmt::format("key{}", rank)) != value)
+    if (view.find(fmt::format("key{}", rank)) != value) {
       throw std::runtime_error("a value is wrong");
+    }
   }
   const auto read = Clock::now();
   struct stat file {};

@@ -42,8 +42,9 @@ int main(int argc, char** argv) {
   int neighbours[most_neighbours];
   int count = 0;
   char* peers = get(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS)->data.string;
-  for (char* word = strtok(peers, ","); word; word = strtok(NULL, ","))
+  for (char* word = strtok(peers, ","); word; word = strtok(NULL, ",")) {
     neighbours[count++] = atoi(word);
+  }
   print_world((int)self.rank, size, sum, neighbours, count, -1);
   fence(NULL, 0, true);
   return PMIx_Finalize(NULL, 0);

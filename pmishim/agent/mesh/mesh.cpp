@@ -45,8 +45,9 @@ Mesh::Mesh(Loop& loop, Shape shape, int node, Duration patience)
 void Mesh::join(Fd listener, std::string address, std::string secret, const std::string& contact) {
   address_ = std::move(address);
   secret_ = std::move(secret);
-  if (listener)
+  if (listener) {
     listener_.emplace(loop_, std::move(listener), [this](Fd fd) { admit(std::move(fd)); });
+  }
   if (node_ > 0) call(shape_.first_contact(node_), contact);
 }
 

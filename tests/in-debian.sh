@@ -26,7 +26,6 @@ for folder in /proc /sys /dev "$root" "$cache/mpi" "$cache/packages"; do
   mkdir -p "$folder" "$system$folder"
   mount --rbind "$folder" "$system$folder"
 done
-if micromamba=$(command -v micromamba); then cp "$micromamba" "$system/usr/local/bin/"; fi
 cd "$system"
 pivot_root . mnt
 umount --lazy /mnt

@@ -19,6 +19,10 @@ run_pytest() {
   /usr/bin/python3 -m pytest -q --prefix="$prefix" "$root/tests/$1" "${pytest_options[@]}"
 }
 
+fetch_mpis() {
+  PYTHONPATH=$root/tests /usr/bin/python3 -m harness.fetch
+}
+
 unit() {
   ctest --test-dir "$build/release" --output-on-failure
 }
@@ -26,8 +30,7 @@ unit() {
 cluster() {
   install_packages python3-pytest python3-mpi4py binutils bsdutils charliecloud-runtime numactl \
     patchelf strace
-  command -v micromamba >/dev/null ||
-    echo "micromamba is not installed: tests that need conda-forge's MPIs will be skipped."
+  fetch_mpis
   run_pytest cluster
 }
 
@@ -55,6 +58,7 @@ packages() {
 }
 
 debian13() {
+  fetch_mpis # That system has neither micromamba nor this one's certificates.
   "$root/tests/in-debian.sh" trixie debian13 tests/run.sh unit cluster -- "${pytest_options[@]}"
 }
 

@@ -213,10 +213,13 @@ def test_without_the_plugin_an_inner_step_does_not_join_the_outer(cluster, shop)
 def test_a_job_submitted_from_a_bridged_step_gets_the_users_environment(cluster):
     script = cluster.script("submit.sh", "export LD_LIBRARY_PATH=/new:$LD_LIBRARY_PATH\n"
                             "sbatch --quiet --wait --output=inner.out --wrap=env")
-    cluster.run(*CHECKED, script, env={"LD_LIBRARY_PATH": "/old", "I_MPI_PMI": "pmix"}).check_returncode()
-    lines = (cluster.work / "inner.out").read_text().splitlines()
-    assert {line for line in lines if re.match("LD_|PMI|I_MPI|OMPI|MPI", line)} == {
-        "LD_LIBRARY_PATH=/new:/old", "I_MPI_PMI=pmix"}
+
+    def inner_variables(*srun):
+        cluster.run(*srun, script, env={"LD_LIBRARY_PATH": "/old", "I_MPI_PMI": "pmix"}).check_returncode()
+        lines = (cluster.work / "inner.out").read_text().splitlines()
+        return {line for line in lines if re.match("LD_|PMI|I_MPI|OMPI|MPI", line)}
+    assert inner_variables(*CHECKED) == inner_variables("srun") >= {"LD_LIBRARY_PATH=/new:/old",
+                                                                    "I_MPI_PMI=pmix"}
 
 
 def test_external_launcher_and_container_steps_are_left_alone(cluster):

@@ -1,0 +1,9 @@
+"""Fetches the conda-forge MPIs that are not in the cache yet. Usage: python3 -m harness.fetch"""
+
+from harness.mpis import CONDA_PACKAGES, Unavailable, conda_prefix
+
+for name in CONDA_PACKAGES:
+    try:
+        conda_prefix(name)
+    except Unavailable as reason:
+        print(f"{reason}; its tests will be skipped.")

@@ -32,9 +32,10 @@ private_mounts
 for file in hosts passwd group; do
   mount --bind "$dir/etc/$file" "/etc/$file"
 done
+# Without an address of its own a bridge takes its lowest port's, which changes as nodes join.
 ip -batch - <<IP
 link set lo up
-link add bridge type bridge
+link add bridge address 02:00:00:00:00:01 type bridge
 address add 10.77.0.1/16 dev bridge
 link set bridge up
 IP

@@ -136,6 +136,7 @@ std::string encode_as_text(const T& value) {
 
 template <typename T>
 std::optional<T> decode_from_text(std::string_view text) {
+  if (text.empty()) return std::nullopt;  // Most steps have no such variable, and need no throw.
   std::string bytes;
   for (size_t at = 0; at < text.size(); at += 2) {
     const auto byte = to_number<uint8_t>(text.substr(at, 2), 16);

@@ -37,6 +37,6 @@ add_library(check STATIC
   site/slurm_conf.cpp
   site/slurm_files.cpp
   situation.cpp)
-target_link_libraries(check PUBLIC base fmt::fmt-header-only PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(check PUBLIC launch fmt::fmt-header-only PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(site/slurm_files.cpp PROPERTIES COMPILE_DEFINITIONS
   "MPI_CHECK_SLURM_PREFIX=\"${Slurm_PREFIX}\";MPI_CHECK_LIBRARY_ARCHITECTURE=\"${CMAKE_LIBRARY_ARCHITECTURE}\"")

@@ -1,8 +1,8 @@
 // From a verdict and a mode to what is done about one task. No I/O.
 #pragma once
 
-#include "base/ticket.hpp"
 #include "check/assessment.hpp"
+#include "launch/ticket.hpp"
 
 namespace mpicheck {
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/installation.hpp"
-#include "base/step.hpp"
 #include "check/pmi.hpp"
 #include "check/site/node_facts.hpp"
+#include "launch/installation.hpp"
+#include "launch/step.hpp"
 
 namespace mpicheck {
 

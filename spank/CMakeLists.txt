@@ -5,7 +5,7 @@ target_link_options(mpi-check-launcher PRIVATE -static)
 install_private(mpi-check-launcher .)
 
 add_library(multi_prog STATIC plugin/multi_prog.cpp)
-target_link_libraries(multi_prog PUBLIC base)
+target_link_libraries(multi_prog PUBLIC launch)
 
 if(Slurm_FOUND)
   add_library(spank_mpi_check MODULE plugin/dispatch.cpp plugin/node.cpp plugin/submit.cpp)

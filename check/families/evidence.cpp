@@ -1,6 +1,6 @@
 #include "check/families/evidence.hpp"
 
-#include "base/pmi_api.hpp"
+#include "check/families/pmi_api.hpp"
 
 namespace mpicheck {
 namespace {

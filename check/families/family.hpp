@@ -1,9 +1,9 @@
 // What every MPI family provides. To add one: write its file and list it in families.cpp.
 #pragma once
 
-#include "base/installation.hpp"
 #include "check/pmi.hpp"
 #include "check/program/image.hpp"
+#include "launch/installation.hpp"
 
 namespace mpicheck {
 

@@ -3,8 +3,8 @@
 
 #include <list>
 
-#include "base/launch_protocol.hpp"
 #include "check/plan.hpp"
+#include "launch/conversation.hpp"
 
 namespace mpicheck::agent {
 

@@ -1,8 +1,8 @@
 // The tasks of this node, and the connections of their launchers.
 #pragma once
 
-#include "base/launch_protocol.hpp"
 #include "check/plan.hpp"
+#include "launch/conversation.hpp"
 #include "pmishim/agent/io/channel.hpp"
 
 namespace mpicheck::agent {

@@ -1,8 +1,8 @@
 // The subcommands of mpi-check. Each returns the exit status.
 #pragma once
 
-#include "base/mode.hpp"
 #include "check/assessment.hpp"
+#include "launch/mode.hpp"
 
 namespace mpicheck::validator {
 

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/process.hpp"
-#include "base/site_options.hpp"
 #include "check/findings/findings.hpp"
 #include "check/site/slurm_files.hpp"
+#include "launch/site_options.hpp"
 
 namespace mpicheck::validator {
 namespace {

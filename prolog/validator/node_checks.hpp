@@ -1,8 +1,8 @@
 // Is this node fit to launch MPI? Only local files are read.
 #pragma once
 
-#include "base/installation.hpp"
 #include "check/finding.hpp"
+#include "launch/installation.hpp"
 
 namespace mpicheck::validator {
 

@@ -1,9 +1,9 @@
 // `mpi-check prolog`: each of Slurm's prologs has its own rules for output and exit status.
 #include <unistd.h>
 
-#include "base/preload.hpp"
 #include "check/plan.hpp"
 #include "check/report.hpp"
+#include "launch/preload.hpp"
 #include "prolog/validator/commands.hpp"
 #include "prolog/validator/node_checks.hpp"
 

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "base/launch_protocol.hpp"
+#include "launch/conversation.hpp"
 #include "prolog/validator/commands.hpp"
 
 namespace mpicheck::validator {

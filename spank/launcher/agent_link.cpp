@@ -6,11 +6,11 @@
 
 #include <array>
 
-#include "base/installation.hpp"
 #include "base/local_socket.hpp"
 #include "base/process.hpp"
 #include "base/record.hpp"
 #include "check/program/triage.hpp"
+#include "launch/installation.hpp"
 
 namespace mpicheck::launcher {
 namespace {

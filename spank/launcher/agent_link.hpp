@@ -1,9 +1,9 @@
 // A launcher's connection to its node's agent, which the first launcher starts.
 #pragma once
 
-#include "base/launch_protocol.hpp"
-#include "base/step.hpp"
 #include "base/system.hpp"
+#include "launch/conversation.hpp"
+#include "launch/step.hpp"
 #include "spank/launcher/task.hpp"
 
 namespace mpicheck::launcher {

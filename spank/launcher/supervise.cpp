@@ -11,7 +11,7 @@
 #include <array>
 #include <csignal>
 
-#include "base/bridged_environment.hpp"
+#include "launch/bridged_environment.hpp"
 
 namespace mpicheck::launcher {
 namespace {

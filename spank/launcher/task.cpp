@@ -5,9 +5,9 @@
 #include <cerrno>
 #include <cstring>
 
-#include "base/preload.hpp"
 #include "base/search_path.hpp"
 #include "base/system.hpp"
+#include "launch/preload.hpp"
 
 namespace mpicheck::launcher {
 

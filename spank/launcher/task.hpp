@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/environment.hpp"
-#include "base/ticket.hpp"
+#include "launch/ticket.hpp"
 
 namespace mpicheck::launcher {
 

@@ -1,9 +1,9 @@
 // What the plugin does on each side. dispatch.cpp connects these to Slurm.
 #pragma once
 
-#include "base/installation.hpp"
-#include "base/site_options.hpp"
-#include "base/ticket.hpp"
+#include "launch/installation.hpp"
+#include "launch/site_options.hpp"
+#include "launch/ticket.hpp"
 #include "spank/plugin/spank.hpp"
 
 namespace mpicheck::plugin {

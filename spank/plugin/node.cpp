@@ -10,7 +10,7 @@
 #include <cstring>
 
 #include "base/search_path.hpp"
-#include "base/step.hpp"
+#include "launch/step.hpp"
 #include "spank/plugin/hooks.hpp"
 #include "spank/plugin/multi_prog.hpp"
 

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "base/bridged_environment.hpp"
+#include "launch/bridged_environment.hpp"
 #include "spank/plugin/hooks.hpp"
 #include "spank/plugin/multi_prog.hpp"
 #include "spank/plugin/srun_options.hpp"

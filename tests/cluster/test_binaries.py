@@ -32,7 +32,7 @@ def test_plugin(private):
 def test_shim(private, name, prefixes, version):
     shim = private / f"shim/{name}.so.{version}"
     slurms = {symbol for symbol in exports(system_library(f"{name}.so.0")) if re.match(prefixes, symbol)}
-    listed = re.findall(f'"((?:{prefixes})\\w+)"', (SOURCES / "../../base/pmi_api.hpp").read_text())
+    listed = re.findall(f'"((?:{prefixes})\\w+)"', (SOURCES / "../../check/families/pmi_api.hpp").read_text())
     assert exports(shim) == slurms == set(listed)
     assert dynamic(shim, "NEEDED") == {"libc.so.6"} and dynamic(shim, "SONAME") == {shim.name}
     # One entry is the compiler's own; a second would be a constructor of ours or of libstdc++.

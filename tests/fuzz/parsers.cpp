@@ -3,13 +3,13 @@
 
 #include <cstdlib>
 
-#include "base/launch_protocol.hpp"
 #include "base/record.hpp"
-#include "base/site_options.hpp"
 #include "check/families/evidence.hpp"
 #include "check/program/triage.hpp"
 #include "check/program/wrappers.hpp"
 #include "check/site/node_facts.hpp"
+#include "launch/conversation.hpp"
+#include "launch/site_options.hpp"
 #include "pmishim/exchange/messages.hpp"
 #include "pmishim/exchange/roster.hpp"
 #include "pmishim/store/table_view.hpp"

@@ -1,12 +1,12 @@
 #include <boost/test/unit_test.hpp>
 
-#include "base/bridged_environment.hpp"
-#include "base/launch_protocol.hpp"
-#include "base/preload.hpp"
 #include "base/process.hpp"
 #include "base/record.hpp"
-#include "base/site_options.hpp"
-#include "base/step.hpp"
+#include "launch/bridged_environment.hpp"
+#include "launch/conversation.hpp"
+#include "launch/preload.hpp"
+#include "launch/site_options.hpp"
+#include "launch/step.hpp"
 #include "spank/plugin/multi_prog.hpp"
 #include "spank/plugin/srun_options.hpp"
 #include "tests/unit/draw.hpp"

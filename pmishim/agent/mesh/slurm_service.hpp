@@ -2,7 +2,7 @@
 // exits on errors, so they run in child processes.
 #pragma once
 
-#include "base/step.hpp"
+#include "launch/step.hpp"
 #include "pmishim/agent/io/channel.hpp"
 #include "pmishim/exchange/shape.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <pmix_server.h>
 
-#include "base/step.hpp"
+#include "launch/step.hpp"
 #include "pmishim/exchange/roster.hpp"
 
 namespace mpicheck::agent {

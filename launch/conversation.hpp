@@ -12,7 +12,7 @@
 #include <variant>
 
 #include "base/environment.hpp"
-#include "base/ticket.hpp"
+#include "launch/ticket.hpp"
 
 namespace mpicheck::launch {
 

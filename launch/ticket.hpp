@@ -3,7 +3,7 @@
 
 #include <tuple>
 
-#include "base/mode.hpp"
+#include "launch/mode.hpp"
 
 namespace mpicheck {
 

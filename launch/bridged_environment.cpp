@@ -1,4 +1,4 @@
-#include "base/bridged_environment.hpp"
+#include "launch/bridged_environment.hpp"
 
 #include "base/record.hpp"
 

@@ -1,7 +1,7 @@
 // The plugin's arguments in plugstack.conf.
 #pragma once
 
-#include "base/mode.hpp"
+#include "launch/mode.hpp"
 
 namespace mpicheck {
 

@@ -1,4 +1,4 @@
-#include "base/step.hpp"
+#include "launch/step.hpp"
 
 #include <numeric>
 

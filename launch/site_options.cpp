@@ -1,4 +1,4 @@
-#include "base/site_options.hpp"
+#include "launch/site_options.hpp"
 
 namespace mpicheck {
 

@@ -1,4 +1,4 @@
-#include "base/ticket.hpp"
+#include "launch/ticket.hpp"
 
 #include "base/record.hpp"
 

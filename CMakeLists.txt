@@ -13,6 +13,7 @@ include(Dependencies)
 include(Conventions)
 
 add_subdirectory(base)
+add_subdirectory(report)
 add_subdirectory(launch)
 add_subdirectory(check)
 add_subdirectory(pmishim)

@@ -1,6 +1,5 @@
 #include "base/local_socket.hpp"
 
-#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -13,14 +12,21 @@
 namespace mpicheck {
 namespace {
 
-// A non-blocking socket on which bind or connect has succeeded.
+// A socket on which bind or connect has succeeded.
 template <typename Call>
-Fd socket_at(const std::string& name, Call call) {
+Fd socket_at(const std::string& name, int flags, Call call) {
   sockaddr_un address{AF_UNIX, {}};
   const size_t length = name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
-  Fd fd(checked(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "socket"));
+  Fd fd(checked(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0), "socket"));
   const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
   return call(fd.get(), reinterpret_cast<sockaddr*>(&address), size) == 0 ? std::move(fd) : Fd();
+}
+
+ucred peer_of(int socket) {
+  ucred peer{0, static_cast<uid_t>(-1), 0};
+  socklen_t size = sizeof peer;
+  getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer;
 }
 
 struct Envelope {
@@ -39,21 +45,34 @@ struct Envelope {
 }  // namespace
 
 Fd listen_local(const std::string& name) {
-  Fd fd = socket_at(name, bind);
+  Fd fd = socket_at(name, SOCK_NONBLOCK, bind);
   if (fd) checked(listen(fd.get(), SOMAXCONN), "listen");
   return fd;
 }
 
-Fd connect_local(const std::string& name) {
-  Fd fd = socket_at(name, connect);
-  if (fd) fcntl(fd.get(), F_SETFL, 0);
-  return fd;
+Fd connect_local(const std::string& name, std::chrono::seconds patience) {
+  return socket_at(name, 0, [&](int fd, const sockaddr* address, socklen_t size) {
+    const timeval limit{patience.count(), 0};
+    const timeval none{};
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    const auto result = TEMP_FAILURE_RETRY(connect(fd, address, size));
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &none, sizeof none);
+    return result;
+  });
 }
 
 bool peer_is_me(int socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+  return peer_of(socket).uid == geteuid();
+}
+
+pid_t peer_process(int socket) {
+  return peer_of(socket).pid;
+}
+
+std::pair<Fd, Fd> socket_pair() {
+  std::array<int, 2> ends{};
+  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
+  return {Fd(ends[0]), Fd(ends[1])};
 }
 
 bool send_all(int socket, std::string_view bytes, int passed) {

@@ -1,6 +1,10 @@
 // Unix sockets in the abstract namespace: they leave no file, and binding one is an election.
 #pragma once
 
+#include <sys/types.h>
+
+#include <chrono>
+
 #include "base/system.hpp"
 
 namespace mpicheck {
@@ -8,10 +12,14 @@ namespace mpicheck {
 // Empty if the name is taken.
 Fd listen_local(const std::string& name);
 
-// Empty, with errno set, if nobody listens or the listener's queue is full.
-Fd connect_local(const std::string& name);
+// Empty if nobody listens, or if the listener's queue stays full for `patience`. With a patience of
+// zero it waits without limit.
+Fd connect_local(const std::string& name, std::chrono::seconds patience);
 
 bool peer_is_me(int socket);
+pid_t peer_process(int socket);
+
+std::pair<Fd, Fd> socket_pair();
 
 // Sends `bytes`, and with them `passed` unless it is negative.
 bool send_all(int socket, std::string_view bytes, int passed = -1);

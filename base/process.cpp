@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -33,31 +34,60 @@ void arrange_descriptors(std::initializer_list<int> fds) {
   close_from(count);
 }
 
-namespace {
+void block_all_signals() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, nullptr);
+}
 
-pid_t start_captured(char** argv, char** envp, int output) {
+void lift_soft_limits() {
+  for (const auto resource :
+       {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_NOFILE, RLIMIT_NPROC}) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(resource, &limit);
+  }
+}
+
+void set_thread_stack_size(size_t bytes) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, bytes);
+  pthread_setattr_default_np(&attributes);
+  pthread_attr_destroy(&attributes);
+}
+
+char process_state(pid_t pid) {
+  const std::string line = read_file("/proc/" + std::to_string(pid) + "/stat").value_or("");
+  const size_t name_end = line.rfind(") ");
+  return name_end == std::string::npos ? 'X' : line[name_end + 2];
+}
+
+pid_t start_process(const Words& command, const Environment& env, std::initializer_list<int> fds) {
+  const std::vector<char*> argv = null_terminated(command);
+  const std::vector<char*> envp = null_terminated(env.entries());
   // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
   const pid_t child = vfork();
   if (child == 0) {
-    arrange_descriptors({-1, output, output});
+    arrange_descriptors(fds);
     const rlimit no_core{0, 0};
     setrlimit(RLIMIT_CORE, &no_core);
-    execve(argv[0], argv, envp);
+    execve(argv[0], argv.data(), envp.data());
     _exit(126);
   }
   // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
   return checked(child, "vfork");
 }
 
-}  // namespace
-
 Captured capture(const Words& command, const Environment& env, int timeout_ms) {
   constexpr size_t output_limit = 4 << 20;
   std::array<int, 2> ends{};
   checked(pipe2(ends.data(), O_CLOEXEC), "pipe");
   const Fd reader(ends[0]);
-  const pid_t child = start_captured(null_terminated(command).data(),
-                                     null_terminated(env.entries()).data(), Fd(ends[1]).get());
+  Fd writer(ends[1]);
+  const pid_t child = start_process(command, env, {-1, writer.get(), writer.get()});
+  writer = Fd();
 
   using Clock = std::chrono::steady_clock;
   const auto deadline = Clock::now() + std::chrono::milliseconds(timeout_ms);

@@ -14,6 +14,20 @@ void close_from(int first);
 // Safe between vfork and exec.
 void arrange_descriptors(std::initializer_list<int> fds);
 
+// Starts a child with these descriptors, as `arrange_descriptors` takes them. It exits with 126 if
+// the command cannot be run.
+pid_t start_process(const Words& command, const Environment& env, std::initializer_list<int> fds);
+
+// For our own helper processes, which inherit a job's limits and get the signals meant for it.
+void block_all_signals();
+void lift_soft_limits();
+
+// Threads get stacks of this size, whatever `ulimit -s` says.
+void set_thread_stack_size(size_t bytes);
+
+// The state letter of /proc/PID/stat; 'X' if the process is gone.
+char process_state(pid_t pid);
+
 struct Captured {
   std::string output;     // stdout and stderr
   bool finished = false;  // it ran and exited, rather than crashing, timing out or flooding

@@ -1,4 +1,4 @@
-// The binary encoding of the messages between launchers and agents.
+// The binary encoding of the messages between the parts.
 //
 // A record is a struct whose fields() returns std::tie of its members. Integers are little-endian,
 // strings and vectors carry a 32-bit count, a variant carries its index, and a frame is a record
@@ -49,6 +49,11 @@ class Encoder {
     put(static_cast<uint32_t>(items.size()));
     for (const T& item : items) put(item);
   }
+  template <typename T>
+  void put(const std::optional<T>& maybe) {
+    put(maybe.has_value());
+    if (maybe) put(*maybe);
+  }
   template <typename... T>
   void put(const std::variant<T...>& choice) {
     put(static_cast<uint8_t>(choice.index()));
@@ -97,6 +102,10 @@ class Decoder {
   void get(std::vector<T>& items) {
     // No reserve: the count is only as true as the bytes that follow it.
     for (auto count = next<uint32_t>(); count > 0; --count) items.push_back(next<T>());
+  }
+  template <typename T>
+  void get(std::optional<T>& maybe) {
+    if (next<bool>()) maybe = next<T>();
   }
   template <typename... T>
   void get(std::variant<T...>& choice) {
@@ -170,8 +179,8 @@ inline size_t whole_frame(std::string_view bytes, size_t limit) {
 }
 
 template <typename T>
-T unframe(std::string_view bytes, size_t size) {
-  return decode<T>(bytes.substr(frame_header_size, size - frame_header_size));
+T unframe(std::string_view whole) {
+  return decode<T>(whole.substr(frame_header_size));
 }
 
 }  // namespace mpicheck

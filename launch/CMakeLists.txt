@@ -1,6 +1,11 @@
 add_library(launch STATIC
   bridged_environment.cpp
+  host_list.cpp
+  hub_call.cpp
+  ledger.cpp
+  settings.cpp
   site_options.cpp
   step.cpp
-  ticket.cpp)
-target_link_libraries(launch PUBLIC base)
+  ticket.cpp
+  unchecked.cpp)
+target_link_libraries(launch PUBLIC base report)

@@ -1,18 +1,12 @@
-// The conversation between a task's launcher and its node's agent.
-//
-//   Ask ->              with one end of a socket pair, the rank's PMI_FD if it gets one
-//       <- Held         the nodes have begun to meet, so there is no falling back
-//       <- Start | End | Unchecked
-//   Ended ->            in a bridged step, where the launcher stays as the parent
-//       <- Release | End
-//
-// Say may come at any time. The agent holds no stdio, so its messages go through a launcher.
+// The conversation between a task's launcher and its node's agent: one Ask, and one Reply.
+// With the Ask goes one end of a socket pair, which becomes the rank's PMI_FD if it gets one.
 #pragma once
 
 #include <variant>
 
 #include "base/environment.hpp"
 #include "launch/ticket.hpp"
+#include "report/message.hpp"
 
 namespace mpicheck::launch {
 
@@ -24,36 +18,19 @@ struct Ask {
   auto fields() { return std::tie(ticket, command, env, folder); }
 };
 
-struct Ended {
-  int wait_status = 0;
-  auto fields() { return std::tie(wait_status); }
-};
+enum class Connection : uint8_t { Slurm, Bridge, BridgeByDescriptor };
 
-using Request = std::variant<Ask, Ended>;
-
-struct Held {};
-
-struct Say {
-  std::string text;
-  auto fields() { return std::tie(text); }
-};
-
+// Say the messages, apply the edits and exec.
 struct Start {
+  Connection connection = Connection::Slurm;
   Edits edits;
-  bool supervise = false;
-  bool pass_pmi_fd = false;
-  std::string scratch_folder;  // for the launcher to remove if the agent dies
-  auto fields() { return std::tie(edits, supervise, pass_pmi_fd, scratch_folder); }
+  Words command;  // empty for the one that was typed
+  Messages messages;
+  auto fields() { return std::tie(connection, edits, command, messages); }
 };
 
-// End as the program did.
-struct Release {
-  bool last = false;  // the agent is leaving too: wait for it
-  auto fields() { return std::tie(last); }
-};
-
-// Kill the program, if it runs, and exit with this code.
-struct End {
+// The step is refused, and its message has been given.
+struct Refuse {
   int exit_code = 1;
   auto fields() { return std::tie(exit_code); }
 };
@@ -64,14 +41,16 @@ struct Unchecked {
   auto fields() { return std::tie(cause); }
 };
 
-using Reply = std::variant<Held, Say, Start, Release, End, Unchecked>;
+using Reply = std::variant<Start, Refuse, Unchecked>;
 
 // Linux limits a command and its environment to 6 MiB.
 constexpr size_t frame_limit = 16 << 20;
 
-// The descriptors that a new agent inherits.
+// The descriptors that a new agent inherits. Without the plugin, the last two are /dev/null.
 constexpr int listener_fd = 3;
-constexpr int ledger_fd = 4;
+constexpr int voice_fd = 4;  // a task's stderr
+constexpr int ledger_fd = 5;
+constexpr int doorbell_fd = 6;  // slurmstepd writes a byte when it has recorded a task's end
 
 // Set for the programs of a bridged step, where a nested `mpi-check run` has nothing to add.
 constexpr const char* bridged_variable = "MPI_CHECK_BRIDGED_STEP";

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace mpicheck {
@@ -14,5 +15,13 @@ enum class Need : uint8_t {
   Bridge,   // it is known not to work on Slurm's server
   Refusal,  // it must not start
 };
+
+inline const char* describe(Need need) {
+  constexpr std::array texts = {
+      "no server",      "whichever server the step uses",     "the other nodes' word",
+      "Slurm's server", "the bridge if all nodes can run it", "the bridge",
+      "to be refused"};
+  return texts.at(static_cast<size_t>(need));
+}
 
 }  // namespace mpicheck

@@ -3,10 +3,6 @@
 #include <numeric>
 
 namespace mpicheck {
-namespace {
-constexpr size_t most_nodes = 1 << 17;
-constexpr int most_tasks_per_node = 1 << 13;
-}  // namespace
 
 int Layout::tasks() const {
   return std::accumulate(tasks_per_node.begin(), tasks_per_node.end(), 0);
@@ -38,7 +34,7 @@ std::optional<Layout> Layout::parse(std::string_view counts, std::string_view di
 std::optional<Step> Step::from(const Environment& env) {
   const auto step_id = to_number<uint32_t>(env.get("SLURM_STEP_ID"));
   const auto job_id = to_number<uint32_t>(env.get("SLURM_JOB_ID"));
-  auto layout = Layout::parse(env.get("SLURM_STEP_TASKS_PER_NODE"), env.get("SLURM_DISTRIBUTION"));
+  auto layout = Layout::of_step(env);
   if (!step_id || *step_id >= first_special_step || !job_id || !layout) return std::nullopt;
 
   Step step;
@@ -47,6 +43,7 @@ std::optional<Step> Step::from(const Environment& env) {
   step.layout = std::move(*layout);
   step.node = env.number("SLURM_NODEID", -1);
   step.node_name = env.get("SLURMD_NODENAME");
+  step.node_list = env.get("SLURM_STEP_NODELIST");
   step.rank = env.number("SLURM_PROCID", -1);
   const int tasks = step.layout.tasks();
   for (const std::string& word : split(env.get("SLURM_GTIDS"), ",")) {

@@ -5,6 +5,9 @@
 
 namespace mpicheck {
 
+constexpr size_t most_nodes = 1 << 17;
+constexpr int most_tasks_per_node = 1 << 13;
+
 // How the tasks are spread. Every node sees the same.
 struct Layout {
   std::vector<int> tasks_per_node;
@@ -16,6 +19,9 @@ struct Layout {
 
   // Reads Slurm's notation, as in "2(x3),1".
   static std::optional<Layout> parse(std::string_view counts, std::string_view distribution);
+  static std::optional<Layout> of_step(const Environment& env) {
+    return parse(env.get("SLURM_STEP_TASKS_PER_NODE"), env.get("SLURM_DISTRIBUTION"));
+  }
 };
 
 struct Step {
@@ -24,6 +30,7 @@ struct Step {
   Layout layout;
   int node = 0;
   std::string node_name;
+  std::string node_list;
   std::vector<int> local_ranks;
   int rank = 0;
 

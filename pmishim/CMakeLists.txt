@@ -1,9 +1,24 @@
-add_library(wire STATIC wire/mapping.cpp wire/message.cpp wire/session.cpp)
+add_library(wire STATIC wire/mapping.cpp wire/message.cpp wire/session.cpp wire/summary.cpp)
 add_library(store STATIC store/table.cpp)
-add_library(exchange STATIC exchange/all_gather.cpp exchange/roster.cpp)
+add_library(exchange STATIC exchange/link.cpp exchange/roster.cpp)
 foreach(part wire store exchange)
-  target_link_libraries(${part} PUBLIC base)
+  target_link_libraries(${part} PUBLIC launch)
 endforeach()
+
+add_library(rules STATIC
+  rules/hub/ballot.cpp
+  rules/hub/collectives.cpp
+  rules/hub/departures.cpp
+  rules/hub/hub.cpp
+  rules/hub/voice.cpp
+  rules/hub/watch.cpp
+  rules/node/admission.cpp
+  rules/node/node.cpp
+  rules/node/node_link.cpp
+  rules/node/node_world.cpp
+  rules/node/sessions.cpp
+  rules/wording.cpp)
+target_link_libraries(rules PUBLIC exchange fmt::fmt-header-only)
 
 add_library(shim_client OBJECT lib/client.cpp lib/connection.cpp wire/message.cpp)
 target_compile_options(shim_client PUBLIC -fno-exceptions)
@@ -26,28 +41,39 @@ foreach(api pmi pmi2)
   install(FILES ${built_private_dir}/shim/lib${api}.so DESTINATION ${private_dir}/shim)
 endforeach()
 
-add_library(agent_io STATIC agent/io/channel.cpp agent/io/loop.cpp agent/io/tcp.cpp)
-target_link_libraries(agent_io PUBLIC base PkgConfig::libevent Threads::Threads)
+add_library(io STATIC io/channel.cpp io/doorway.cpp io/loop.cpp io/worker.cpp)
+target_link_libraries(io PUBLIC launch PkgConfig::libevent)
+
+add_library(hub_server STATIC hub/server.cpp)
+target_link_libraries(hub_server PUBLIC io rules)
+
+add_executable(mpi-check-hub hub/main.cpp)
+target_link_libraries(mpi-check-hub PRIVATE hub_server)
 
 add_executable(mpi-check-agent
   agent/agent.cpp
   agent/bridge.cpp
   agent/inspector.cpp
-  agent/io/socket_guard.cpp
+  agent/links/feed.cpp
+  agent/links/hub_link.cpp
+  agent/links/meeting.cpp
+  agent/links/node_port.cpp
   agent/main.cpp
-  agent/mesh/mesh.cpp
-  agent/mesh/slurm_service.cpp
-  agent/mesh/team.cpp
-  agent/ranks.cpp
-  agent/services/name_service.cpp
+  agent/services/pmix_door.cpp
   agent/services/pmix_job.cpp
   agent/services/pmix_service.cpp
   agent/services/wire_service.cpp
-  agent/watchdog.cpp)
-target_link_libraries(mpi-check-agent PRIVATE agent_io check exchange store wire PkgConfig::PMIx
+  agent/services/wire_world.cpp
+  agent/socket_hooks.cpp
+  agent/tasks.cpp)
+target_link_libraries(mpi-check-agent PRIVATE check hub_server store wire PkgConfig::PMIx
                       PkgConfig::hwloc ${CMAKE_DL_LIBS})
-target_link_options(mpi-check-agent PRIVATE -static-libstdc++ -static-libgcc
-                    LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/agent/io/socket_guard.list)
-# The agent gets no LD_LIBRARY_PATH, so it must remember where a site's own PMIx is.
-set_target_properties(mpi-check-agent PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-install_private(mpi-check-agent .)
+target_link_options(mpi-check-agent PRIVATE
+                    LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/agent/socket_hooks.list)
+
+foreach(program mpi-check-hub mpi-check-agent)
+  target_link_options(${program} PRIVATE -static-libstdc++ -static-libgcc)
+  # They get no LD_LIBRARY_PATH, so they must remember where a site's own libraries are.
+  set_target_properties(${program} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install_private(${program} .)
+endforeach()

@@ -32,4 +32,10 @@ inline bool says_the_same(const Message& one, const Message& other) {
   return one.kind == other.kind && one.sentence == other.sentence;
 }
 
+inline bool add_if_new(Messages& messages, const Message& message) {
+  if (any(messages, [&](const Message& old) { return says_the_same(old, message); })) return false;
+  messages.push_back(message);
+  return true;
+}
+
 }  // namespace mpicheck

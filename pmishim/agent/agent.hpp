@@ -1,46 +1,73 @@
-// The life of a node's agent: inspect, agree with the other nodes if need be, serve, leave.
+// The sockets, processes and clock around rules::Node, which makes all the decisions.
 #pragma once
 
 #include "pmishim/agent/bridge.hpp"
 #include "pmishim/agent/inspector.hpp"
+#include "pmishim/agent/links/feed.hpp"
+#include "pmishim/agent/tasks.hpp"
 
 namespace mpicheck::agent {
 
-class Agent {
+class Agent : rules::Node::Port {
  public:
-  Agent(Loop& loop, Fd listener, Fd ledger);
+  // The loop stops when the agent has nothing more to do.
+  Agent(io::Loop& loop, Fd listener);
+
+  // Stops libpmix. The rest goes with the process, whose worker may be stuck in a file system.
+  void close() { bridge_.reset(); }
 
  private:
-  void first_ask(const launch::Ask& ask);
-  void advance();
-  void take_stance();
-  void prepare_bridge();
-  void apply_roster(const exchange::Roster& roster);
-  void leave_ranks_on_slurm();
-  void serve();
-  void end_ranks(const exchange::Failure& failure);
-  void leave();
-  void meeting_is_slow();
-  void meeting_failed();
+  void ask(size_t task, launch::Ask ask);
+  void begin(const launch::Ask& ask);
+  void inspected(size_t task, const Ticket& ticket, Inspection inspection);
+  void task_ended(size_t task, std::optional<int> wait_status);
+  void tick();
   void broke(const char* what);
-  std::string who_is_missing();
+  void exit_when_flushed();
+  void cancel_step();
 
-  Loop& loop_;
-  Ranks ranks_;
+  void dial() override { hub_->dial(); }
+  void transmit(const exchange::Frame& frame) override { hub_->transmit(frame); }
+  void start_task(size_t task, exchange::Choice server, const Messages& to_say) override;
+  void refuse_task(size_t task, int exit_code) override;
+  void offer_to_feed(exchange::Seat& seat) override;
+  void follow(const exchange::Seat& parent) override { feed_->follow(parent); }
+  void forward(const exchange::Piece& piece) override { feed_->forward(piece); }
+  void open_world() override;
+  void deliver(const exchange::Group& group, std::string_view bytes) override {
+    bridge_->deliver(group, bytes);
+  }
+  void release(const exchange::Group& group) override { bridge_->release(group); }
+  void fetch_own_data(int rank, exchange::Requests::OnAnswer on_answer) override {
+    bridge_->fetch_own_data(rank, std::move(on_answer));
+  }
+  void log_findings() override;
+  void trace(const std::string& text) override;
+  void say(const Message& message) override;
+  void kill_step(rules::Reason reason) override;
+  void leave() override;
+
+  io::Loop& loop_;
+  io::Worker worker_{loop_};
+  Tasks tasks_;
+  io::Event ticker_, exit_;
+
+  // From the first task's call on.
   Ticket ticket_;
   Environment env_;
   Settings settings_;
-  std::optional<Inspector> inspector_;
-  std::optional<Team> team_;
-  std::optional<Bridge> bridge_;
+  Messages bad_settings_;
+  std::unique_ptr<Inspector> inspector_;
+  std::unique_ptr<rules::Node> node_;
+  std::unique_ptr<HubLink> hub_;
+  std::unique_ptr<Feed> feed_;
+  std::unique_ptr<Bridge> bridge_;
 
-  std::optional<exchange::NodeEntry> own_;  // once this node has taken its stance
-  std::optional<Stance> outcome_;           // once the step has
-  std::optional<exchange::Failure> failure_;
-  bool committed_ = false;  // the launchers may no longer fall back
-  bool held_long_enough_ = false;
-  bool spoke_ = false;
-  Event advance_, slow_meeting_, meeting_deadline_, hold_limit_, kill_step_, exit_;
+  std::map<size_t, Inspection> waiting_;  // tasks that have been inspected and not yet answered
+  std::optional<std::string> log_line_;   // emptied once written
+  std::optional<std::chrono::steady_clock::time_point> exit_by_;
+  bool failed_ = false;
+  bool may_sleep_ = false;  // the last tick found nothing to time
 };
 
 }  // namespace mpicheck::agent

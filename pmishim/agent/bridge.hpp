@@ -1,8 +1,7 @@
-// The servers of a bridged step on one node. Each starts when a rank first needs it.
+// The servers of a bridged step on one node. Each starts when a task first needs it.
 #pragma once
 
-#include <set>
-
+#include "launch/conversation.hpp"
 #include "pmishim/agent/services/pmix_service.hpp"
 #include "pmishim/agent/services/wire_service.hpp"
 
@@ -10,23 +9,27 @@ namespace mpicheck::agent {
 
 class Bridge {
  public:
-  Bridge(Loop& loop, Team& team, Ranks& ranks, const Settings& settings, std::string folder);
+  Bridge(Context context, Words scratch_folders)
+      : context_(std::move(context)), scratch_folders_(std::move(scratch_folders)) {}
 
-  // Gets ready for the ranks that ask, and starts each as soon as it can.
-  void start_ranks(bool step_is_known_to_bridge);
-  void rank_ended(const Rank& rank);
+  // Starts what the offer needs, so that a failure shows before the node votes.
+  void prepare(const Offer& offer);
+  bool wants_roster() const { return pmix_ && pmix_->wants_roster(); }
+
+  launch::Start admit(int rank, const Offer& offer, Fd pmi_socket);
+  void open_world();
+  void deliver(const exchange::Group& group, std::string_view bytes);
+  void release(const exchange::Group& group);
+  void fetch_own_data(int rank, exchange::Requests::OnAnswer on_answer);
+
+  // A rank's finalize or abort may still be on the way when its task ends.
+  void drain(int rank);
 
  private:
-  void start(Rank& rank);
-  void receive(const exchange::Letter& letter);
-
-  Watchdog watchdog_;
   Context context_;
-  std::string folder_;
-  WireService wire_;
+  Words scratch_folders_;
+  WireService wire_{context_};
   std::optional<PmixService> pmix_;
-  std::vector<exchange::Letter> early_pmix_letters_;
-  std::set<std::string> notices_;
 };
 
 }  // namespace mpicheck::agent

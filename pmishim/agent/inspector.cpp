@@ -1,21 +1,12 @@
 #include "pmishim/agent/inspector.hpp"
 
+#include <fmt/format.h>
 #include <pwd.h>
-#include <syslog.h>
 #include <unistd.h>
 
 #include "check/json.hpp"
-#include "check/site/slurm_files.hpp"
 
 namespace mpicheck::agent {
-
-Inspector::Inspector(const Step& step, const Environment& env)
-    : step_(step),
-      situation_(Situation::on_this_node(env, Installation::beside("/proc/self/exe"))),
-      libpmi_(find_slurm_libpmi(env)) {
-  situation_.layout = step.layout;
-  situation_.local_tasks = static_cast<int>(step.local_ranks.size());
-}
 
 const Facts& Inspector::facts_for(const launch::Ask& ask) {
   Words variables = variables_that_matter(ask.env).entries();
@@ -33,34 +24,42 @@ const Facts& Inspector::facts_for(const launch::Ask& ask) {
   return known_.back().facts;
 }
 
-Plan Inspector::plan_for(const launch::Ask& ask) {
-  const Facts& facts = facts_for(ask);
-  situation_.env = ask.env;
+Situation& Inspector::situation_for(const launch::Ask& ask, const Facts& facts) {
+  if (!situation_) situation_ = Situation::on_this_node(ask.env, {ask.ticket.installation});
+  Situation& situation = *situation_;
+  situation.layout = step_.layout;
+  situation.local_tasks = static_cast<int>(step_.local_ranks.size());
+  situation.env = ask.env;
+  situation.ticket = ask.ticket;
   // Only where it can matter: the look-up may go to the site's directory server.
   const bool open_mpi = facts.runtime() != nullptr && facts.runtime()->family == &open_mpi_family;
-  if (open_mpi && !ask.env.has("HOME") && situation_.dropped_home.empty()) {
+  if (open_mpi && !ask.env.has("HOME") && situation.dropped_home.empty()) {
     const passwd* user = getpwuid(getuid());
-    situation_.dropped_home = user ? user->pw_dir : "/";
+    situation.dropped_home = user ? user->pw_dir : "/";
   }
-  const Assessment assessment = assess(facts, situation_);
-  const bool can_bridge = step_.layout.nodes() == 1 || !libpmi_.empty();
-  Plan plan = make_plan(facts, assessment, situation_, ask.ticket, can_bridge);
-  if (ask.ticket.syslog && !plan.report.empty() && !log_line_) {
-    constexpr std::array actions = {"ran", "bridged", "refused"};
-    log_line_ = to_json(facts, situation_, assessment,
-                        {{"step", step_.id()},
-                         {"uid", std::to_string(getuid())},
-                         {"mode", name_of(ask.ticket.mode)},
-                         {"action", actions.at(static_cast<size_t>(plan.stance))}});
-  }
-  return plan;
+  return situation;
 }
 
-void Inspector::log_findings() {
-  if (!log_line_ || log_line_->empty()) return;
-  openlog("mpi-check", 0, LOG_USER);
-  syslog(LOG_NOTICE, "%s", log_line_->c_str());
-  log_line_->clear();
+Inspection Inspector::inspect(const launch::Ask& ask) {
+  const Facts& facts = facts_for(ask);
+  const Situation& situation = situation_for(ask, facts);
+  const Assessment assessment = assess(facts, situation);
+  Inspection result{make_plan(facts, assessment, situation, ask.ticket)};
+  const Plan& plan = result.plan;
+  result.summary = fmt::format("{} is {} under --mpi={} and mode {}; it needs {}", facts.subject(),
+                               name_of(assessment.verdict), situation.served,
+                               name_of(ask.ticket.mode), describe(plan.need));
+  const auto log_line = [&](const Messages& messages, const char* action) {
+    if (!ask.ticket.syslog || messages.empty()) return std::string();
+    return to_json(facts, situation, assessment,
+                   {{"step", step_.id()},
+                    {"uid", std::to_string(getuid())},
+                    {"mode", name_of(ask.ticket.mode)},
+                    {"action", action}});
+  };
+  result.log_on_slurm = log_line(plan.on_slurm, plan.need == Need::Refusal ? "refused" : "ran");
+  result.log_on_bridge = log_line(plan.on_bridge, "bridged");
+  return result;
 }
 
 }  // namespace mpicheck::agent

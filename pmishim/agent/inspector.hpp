@@ -1,4 +1,5 @@
-// Runs the check for each task, reading each distinct program only once.
+// Runs the check for each task, reading each distinct program only once. It may block for as long
+// as the file system does, so it belongs on the worker's thread.
 #pragma once
 
 #include <list>
@@ -8,17 +9,18 @@
 
 namespace mpicheck::agent {
 
+struct Inspection {
+  Plan plan;
+  std::string summary;  // for the trace
+  // The step's line for syslog in each outcome, if the site wants one and there is a finding.
+  std::string log_on_slurm, log_on_bridge;
+};
+
 class Inspector {
  public:
-  Inspector(const Step& step, const Environment& env);
+  explicit Inspector(Step step) : step_(std::move(step)) {}
 
-  Plan plan_for(const launch::Ask& ask);
-
-  // Empty if this node has none.
-  const std::string& slurm_libpmi() const { return libpmi_; }
-
-  // With log=syslog, writes the first plan that had something to report, once.
-  void log_findings();
+  Inspection inspect(const launch::Ask& ask);
 
  private:
   struct Known {
@@ -27,12 +29,11 @@ class Inspector {
     Facts facts;
   };
   const Facts& facts_for(const launch::Ask& ask);
+  Situation& situation_for(const launch::Ask& ask, const Facts& facts);
 
-  const Step& step_;
-  Situation situation_;
-  std::string libpmi_;
+  Step step_;
+  std::optional<Situation> situation_;
   std::list<Known> known_;
-  std::optional<std::string> log_line_;
 };
 
 }  // namespace mpicheck::agent

@@ -1,33 +1,42 @@
 // mpi-check-agent: one for each node and step, started by the node's first launcher.
 #include <hwloc.h>
+#include <malloc.h>
 #include <sched.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
 
+#include "base/process.hpp"
 #include "pmishim/agent/agent.hpp"
 
 namespace mpicheck::agent {
 namespace {
 
-// We inherit one task's CPU and limits, and get every signal that is sent to the step.
+// We inherit one task's CPU, limits and process group, and get every signal sent to the step.
 void detach_from_task() {
-  sigset_t all;
-  sigfillset(&all);
-  sigprocmask(SIG_SETMASK, &all, nullptr);
+  setsid();
+  block_all_signals();
   signal(SIGCHLD, SIG_DFL);
   std::array<cpu_set_t, 8> everywhere;
   std::fill_n(reinterpret_cast<char*>(everywhere.data()), sizeof everywhere, '\xff');
   sched_setaffinity(0, sizeof everywhere, everywhere.data());
-  for (const auto resource : {RLIMIT_NOFILE, RLIMIT_FSIZE}) {  // The table is a file in memory.
-    rlimit limit{};
-    getrlimit(resource, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(resource, &limit);
-  }
+  lift_soft_limits();
+  // Stacks of `ulimit -s` and a heap for each thread would not fit under a hard `ulimit -v`.
+  set_thread_stack_size(2 << 20);
+  mallopt(M_ARENA_MAX, 1);
   umask(077);
+}
+
+// libpmix can hang as it stops, and nothing of ours may outlive the step.
+void exit_within(std::chrono::seconds time) {
+  signal(SIGALRM, SIG_IGN);  // drops one that was meant for the tasks
+  signal(SIGALRM, SIG_DFL);
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, SIGALRM);
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+  alarm(time.count());
 }
 
 // For `mpi-check node`, which is static and so cannot load hwloc.
@@ -48,10 +57,12 @@ int serve() {
     throw std::runtime_error("this is an internal part; see mpi-check --help");
   }
   detach_from_task();
-  Loop loop;
-  const Agent agent(loop, Fd(launch::listener_fd), Fd(launch::ledger_fd));
+  io::Loop loop;
+  Agent agent(loop, Fd(launch::listener_fd));
   loop.run();
-  return 0;
+  exit_within(delay::clean_up);
+  agent.close();
+  _exit(0);
 }
 
 }  // namespace
@@ -61,12 +72,7 @@ int main(int argc, char** argv) try {
   using namespace mpicheck;
   const Words arguments(argv + 1, argv + argc);
   if (arguments == Words{"topology"}) return agent::print_topology();
-  if (arguments.size() == 2 && arguments[0] == "end-step") {
-    return agent::end_step_main(arguments[1]);
-  }
-  if (arguments.size() == 3 && arguments[0] == "host-names") {
-    return agent::host_names_main(arguments[1], arguments[2]);
-  }
+  if (arguments.size() == 2 && arguments[0] == "meet") return agent::meeting_main(arguments[1]);
   return agent::serve();
 } catch (const std::exception& error) {
   mpicheck::write_all(STDERR_FILENO, std::string("mpi-check: ") + error.what() + "\n");

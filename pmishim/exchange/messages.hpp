@@ -1,93 +1,220 @@
-// What agents say to one another.
+// What the nodes and the hub say to one another.
 #pragma once
 
-#include <array>
-#include <variant>
-#include <vector>
-
-#include "pmishim/exchange/all_gather.hpp"
+#include "launch/hub_call.hpp"
+#include "launch/need.hpp"
+#include "launch/settings.hpp"
+#include "pmishim/exchange/link.hpp"
+#include "pmishim/exchange/roster.hpp"
 
 namespace mpicheck::exchange {
 
-// A node's first message on a link.
-struct Hello {
-  std::string secret;
-  int node = 0;
-  std::string address;  // where it listens, if it has children
-  auto fields() { return std::tie(secret, node, address); }
+enum class Protocol : uint8_t { Wire, Pmix };
+
+// Which server the step's ranks use.
+enum class Choice : uint8_t { Open, Slurm, Bridge };
+
+// Counts the fences of the whole world, in both protocols.
+using Round = uint32_t;
+
+// Those who meet in a fence. It has no members if it is the whole world.
+struct Group {
+  Protocol protocol = Protocol::Wire;
+  std::vector<int> members;
+
+  bool is_world() const { return members.empty(); }
+  bool operator<(const Group& other) const {
+    return std::tie(protocol, members) < std::tie(other.protocol, other.members);
+  }
+  auto fields() { return std::tie(protocol, members); }
 };
 
-// From an ancestor that is not the parent: call this one next.
-struct Redirect {
-  int node = 0;
-  std::string address;
-  auto fields() { return std::tie(node, address); }
+// From a node.
+
+// Its first message.
+struct Join {
+  Settings settings;
+  std::string node_list;
+  bool keeps_going = false;  // the user wants the step to outlive a rank that dies
+  auto fields() { return std::tie(settings, node_list, keeps_going); }
 };
 
-// The sender is leaving in good order.
-struct Bye {};
-
-// How far a rank has come, or how far a waiting rank needs every other to come. A rank that has
-// ended behind on any of these will never catch up.
-struct Progress {
-  enum Measure { Fences, WireSessionsBegun, PmixSessionsDone, Intact, MeasureCount };
-  std::array<uint32_t, MeasureCount> counts{};
-  auto fields() { return std::tie(counts[0], counts[1], counts[2], counts[3]); }
+struct Vote {
+  Need need = Need::Nothing;
+  Choice taken = Choice::Open;  // once tasks have started on it
+  bool complete = false;        // no later task will change the need
+  Messages refusal;
+  int exit_code = 1;  // of the refusal
+  auto fields() { return std::tie(need, taken, complete, refusal, exit_code); }
 };
 
-// Flooded: a rank has ended.
-struct Departure {
-  int rank = 0;
-  std::string node_name;
-  int wait_status = 0;  // negative if it ended before its launcher ran
-  Progress progress;
-  auto fields() { return std::tie(rank, node_name, wait_status, progress); }
+// What the check has to say about the tasks that started.
+struct Findings {
+  Messages messages;
+  bool of_first_task = false;  // which has said them itself
+  auto fields() { return std::tie(messages, of_first_task); }
 };
 
-// Goes up to the root, which sends the first that it gets down to every node. So a step has one
-// cause and one message.
-struct Failure {
-  int exit_code = 1;
-  std::string text;
-  int speaker = 0;       // the node that prints it
-  bool cut_off = false;  // the tree does not reach every node, so Slurm must end the step
-  auto fields() { return std::tie(exit_code, text, speaker, cut_off); }
+// To be said once for the step.
+struct Notice {
+  Message message;
+  auto fields() { return std::tie(message); }
 };
 
-// Flooded from the root when a wait lasts long: who has not arrived?
-struct RollCall {
-  Progress needed;
-  auto fields() { return std::tie(needed); }
-};
+// A task other than the first has called PMI, so the step is more than a shell.
+struct Called {};
 
-enum class Subject : uint8_t {
-  Stalled,
-  Present,
-  Notice,
-  NameRequest,
-  NameReply,
-  ModexRequest,
-  ModexReply,
-  GroupArrival,
-  GroupRelease,
-};
-
-// From one node to another, along the tree.
-struct Letter {
-  int to = 0;
-  int from = 0;
-  Subject subject = Subject::Stalled;
-  uint32_t id = 0;
+struct Contribution {
+  Group group;
   std::string bytes;
-  bool returned = false;  // its addressee has left
-  auto fields() { return std::tie(to, from, subject, id, bytes, returned); }
+  auto fields() { return std::tie(group, bytes); }
 };
 
-using Message = std::variant<Hello, Redirect, Bye, Chunk, Departure, Failure, RollCall, Letter>;
+// Whether the node gets large results from its parent. If it no longer does, what it lacks.
+struct Feed {
+  bool direct = false;
+  Round round = 0;
+  uint32_t next_piece = 0;
+  auto fields() { return std::tie(direct, round, next_piece); }
+};
+
+// What a node's ranks are blocked on.
+struct Wait {
+  enum class For : uint8_t {
+    Roster,
+    Neighbours,  // other ranks of this node, before the program's first fence
+    Fence,
+    Reply,
+  };
+  For what = For::Roster;
+  Group group;
+  Round round = 0;
+  Round since = 0;     // the round in which the waiting program began
+  int node = -1;       // that owes the reply
+  int wire_rank = -1;  // one rank that waits, for each protocol
+  int pmix_rank = -1;
+  int ended_neighbour = -1;  // a rank of this node that is awaited, and has ended
+  std::vector<int> late;     // this node's ranks that have not come
+
+  bool at_start() const { return since == round; }
+  auto fields() {
+    return std::tie(what, group, round, since, node, wire_rank, pmix_rank, ended_neighbour, late);
+  }
+};
+
+// Sent when the wait changes, and regularly while it lasts.
+struct Status {
+  std::optional<Wait> wait;
+  delay::Ticks waited = 0;
+  auto fields() { return std::tie(wait, waited); }
+};
+
+// A rank's task has ended, or its process has left MPI without finalizing.
+struct Departure {
+  enum class Of : uint8_t { Process, Task, UnstartedTask };
+  int rank = 0;
+  Of of = Of::Task;
+  std::optional<int> wait_status;
+  bool inside_mpi = false;
+  Round absent_from = 0;    // the first fence that it has not entered
+  bool blocks_pmix = true;  // libpmix goes on without a rank that it has lost, while others remain
+  auto fields() { return std::tie(rank, of, wait_status, inside_mpi, absent_from, blocks_pmix); }
+};
+
+struct Abort {
+  int rank = 0;
+  int code = 1;
+  auto fields() { return std::tie(rank, code); }
+};
+
+// Two processes of one task are starting MPI at once, so there is no telling who belongs together.
+struct Clash {
+  int rank = 0;
+  auto fields() { return std::tie(rank); }
+};
+
+struct Bye {
+  Presence presence = Presence::TasksEnded;
+  std::string cause;
+  auto fields() { return std::tie(presence, cause); }
+};
+
+// Both ways.
+
+struct NameQuestion {
+  enum class Verb : uint8_t { Publish, Unpublish, Lookup };
+  Verb verb = Verb::Lookup;
+  std::string name, port;
+  auto fields() { return std::tie(verb, name, port); }
+};
+
+// For a rank's PMIx data, which its node has.
+struct DataQuestion {
+  int rank = 0;
+  auto fields() { return std::tie(rank); }
+};
+
+using Question = std::variant<NameQuestion, DataQuestion>;
+using Answer = std::optional<std::string>;  // nothing if the request failed
+
+struct Request {
+  uint64_t id = 0;
+  Question question;
+  auto fields() { return std::tie(id, question); }
+};
+
+struct Reply {
+  uint64_t id = 0;
+  Answer answer;
+  auto fields() { return std::tie(id, answer); }
+};
+
+// From the hub.
+
+struct Decision {
+  Choice choice = Choice::Open;
+  auto fields() { return std::tie(choice); }
+};
+
+struct Seating {
+  std::vector<Seat> seats;
+  auto fields() { return std::tie(seats); }
+};
+
+// In place of the seating: each MPI process of the first task is a world of its own.
+struct Alone {};
+
+// Whole contributions to a fence of the world, one after another.
+struct Piece {
+  Round round = 0;
+  uint32_t index = 0;
+  std::string bytes;
+  auto fields() { return std::tie(round, index, bytes); }
+};
+
+// All have arrived. The result is that many pieces, and then these bytes.
+struct Release {
+  Group group;
+  uint32_t pieces = 0;
+  std::string bytes;
+  auto fields() { return std::tie(group, pieces, bytes); }
+};
+
+// The step is refused.
+struct Stop {
+  int exit_code = 1;
+  auto fields() { return std::tie(exit_code); }
+};
+
+// The hub has said this node's findings, so the step's line in syslog is this node's to write.
+struct Log {};
+
+using Up = std::variant<Ack, Join, Vote, Seat, Findings, Notice, Called, Contribution, Feed, Status,
+                        Departure, Abort, Clash, Bye, Request, Reply>;
+using Down = std::variant<Ack, Decision, Seating, Alone, Piece, Release, Stop, Log, Request, Reply>;
 
 // What one node's ranks may put before one fence, and so about the largest frame.
 constexpr size_t largest_contribution = 64 << 20;
 constexpr size_t frame_limit = 4 * largest_contribution;
-constexpr size_t hello_limit = 512;
 
 }  // namespace mpicheck::exchange

@@ -1,15 +1,10 @@
 #include "pmishim/exchange/roster.hpp"
 
-#include <map>
 #include <set>
-
-#include "base/record.hpp"
+#include <stdexcept>
 
 namespace mpicheck::exchange {
 namespace {
-
-constexpr size_t most_messages = 8;
-constexpr size_t most_names = 4;
 
 void require(bool condition) {
   if (!condition) throw std::runtime_error("the nodes disagree about the step's ranks");
@@ -26,59 +21,50 @@ void number_apps(std::vector<int>& apps) {
 
 }  // namespace
 
-Roster Roster::from(std::string_view entries, int node_count, int rank_count) {
+std::vector<RankRun> runs_of(const std::vector<int>& ranks) {
+  std::vector<RankRun> runs;
+  for (const int rank : ranks) {
+    RankRun* run = runs.empty() ? nullptr : &runs.back();
+    if (run && run->count == 1) run->stride = rank - run->first;
+    if (run && rank == run->first + run->count * run->stride) {
+      ++run->count;
+    } else {
+      runs.push_back({rank, 1, 1});
+    }
+  }
+  return runs;
+}
+
+Roster Roster::from(const std::vector<Seat>& seats, int rank_count) {
   Roster roster;
-  roster.nodes.resize(node_count);
   roster.node_of_rank.assign(rank_count, -1);
   roster.appnum_of_rank.assign(rank_count, 0);
-  for (Decoder decoder(entries); !decoder.done();) {
-    auto entry = decoder.next<NodeEntry>();
-    require(entry.node >= 0 && entry.node < node_count && roster.nodes[entry.node].ranks.empty());
-    for (size_t index = 0; index < entry.ranks.size(); ++index) {
-      const int rank = entry.ranks[index];
-      require(rank >= 0 && rank < rank_count && roster.node_of_rank[rank] < 0);
-      roster.node_of_rank[rank] = entry.node;
-      if (index < entry.apps.size()) roster.appnum_of_rank[rank] = entry.apps[index];
+  std::set<std::string> names;
+  for (const Seat& seat : seats) {
+    const auto number = static_cast<int>(roster.nodes.size());
+    Node& node = roster.nodes.emplace_back(Node{seat.name, {}});
+    // Two components of a heterogeneous job can share a host, each with an agent of its own.
+    if (!names.insert(seat.name).second) node.name += "-part" + std::to_string(number);
+    for (const RankRun& run : seat.runs) {
+      for (int64_t index = 0; index < run.count; ++index) {
+        const int64_t rank = run.first + index * run.stride;
+        require(rank >= 0 && rank < rank_count && roster.node_of_rank[rank] < 0);
+        roster.node_of_rank[rank] = number;
+        const size_t local = node.ranks.size();
+        if (local < seat.apps.size()) roster.appnum_of_rank[rank] = seat.apps[local];
+        node.ranks.push_back(static_cast<int>(rank));
+      }
     }
-    roster.nodes[entry.node] = std::move(entry);
   }
   require(!has(roster.node_of_rank, -1));
   number_apps(roster.appnum_of_rank);
-  std::set<std::string> names;
-  for (NodeEntry& entry : roster.nodes) {
-    // Two components of a heterogeneous job can share a host, each with an agent of its own.
-    if (!names.insert(entry.name).second) entry.name += "-part" + std::to_string(entry.node);
-    if (entry.stance > roster.stance) {
-      roster.stance = entry.stance;
-      roster.exit_code = entry.exit_code;
-    }
-  }
   return roster;
 }
 
-std::string Roster::report() const {
-  // By first line: the evidence may differ from node to node.
-  std::map<std::string_view, Words> names_by_headline;
-  std::vector<std::string_view> messages;
-  for (const NodeEntry& entry : nodes) {
-    if (stance == Stance::Refuse && entry.stance != Stance::Refuse) continue;
-    for (const std::string_view text : entry.reports) {
-      Words& names = names_by_headline[text.substr(0, text.find('\n'))];
-      if (names.empty() && messages.size() < most_messages) messages.push_back(text);
-      names.push_back(printable(entry.name));
-    }
-  }
-  std::string report;
-  for (const std::string_view text : messages) {
-    Words& names = names_by_headline[text.substr(0, text.find('\n'))];
-    report += text;
-    if (names.size() == nodes.size() || !contains(text, "\n  ")) continue;
-    const size_t more = names.size() - std::min(names.size(), most_names);
-    names.resize(names.size() - more);
-    report += (names.size() > 1 ? "  On nodes " : "  On node ") + join(names, ", ") +
-              (more > 0 ? " and " + std::to_string(more) + " more.\n" : ".\n");
-  }
-  return report;
+std::vector<int> Roster::nodes_of(const std::vector<int>& ranks) const {
+  std::set<int> found;
+  for (const int rank : ranks) found.insert(node_of_rank.at(rank));
+  return {found.begin(), found.end()};
 }
 
 }  // namespace mpicheck::exchange

@@ -1,34 +1,46 @@
-// The first all-gather of a step: every node's ranks, and what its check concluded.
+// Which ranks are on which node. No single node knows; each tells the hub its own.
 #pragma once
 
-#include "check/plan.hpp"
+#include <tuple>
+
+#include "base/text.hpp"
 
 namespace mpicheck::exchange {
 
-struct NodeEntry {
-  int node = 0;
+// Ranks at equal distances. Block and cyclic layouts need one for each node.
+struct RankRun {
+  int first = 0;
+  int count = 0;
+  int stride = 1;
+  auto fields() { return std::tie(first, count, stride); }
+};
+std::vector<RankRun> runs_of(const std::vector<int>& ranks);
+
+struct Seat {
   std::string name;
-  std::vector<int> ranks;
+  std::vector<RankRun> runs;
   std::vector<int> apps;  // for each rank, Ticket::app; empty if all are 0
-  Stance stance = Stance::Leave;
-  int exit_code = 1;  // of a refusal
-  Words reports;
-  auto fields() { return std::tie(node, name, ranks, apps, stance, exit_code, reports); }
+  std::string host;       // where its children can call it
+  int port = 0;
+  bool may_be_shell = false;  // under --pty, with no MPI in sight
+  auto fields() { return std::tie(name, runs, apps, host, port, may_be_shell); }
 };
 
 struct Roster {
-  std::vector<NodeEntry> nodes;  // in order, with distinct names
+  struct Node {
+    std::string name;  // distinct
+    std::vector<int> ranks;
+  };
+  std::vector<Node> nodes;
   std::vector<int> node_of_rank;
   std::vector<int> appnum_of_rank;
-  Stance stance = Stance::Leave;
-  int exit_code = 1;
 
-  // Throws unless the entries place each of the step's ranks once.
-  static Roster from(std::string_view entries, int node_count, int rank_count);
+  // Throws unless the seats place each of the step's ranks once.
+  static Roster from(const std::vector<Seat>& seats, int rank_count);
 
   int size() const { return static_cast<int>(node_of_rank.size()); }
-  // Each distinct message once, with its nodes if not all have it.
-  std::string report() const;
+  // In order, each once.
+  std::vector<int> nodes_of(const std::vector<int>& ranks) const;
 };
 
 }  // namespace mpicheck::exchange

@@ -21,6 +21,9 @@ int run(const Words& command, const std::string& mode) {
   ticket.mode = already_bridged ? Mode::Off : *parsed;
   ticket.asked = true;
   ticket.mixed = true;  // A script may hand each rank another program.
+  ticket.speaks = env.number("SLURM_PROCID", 0) == 0;
+  ticket.terminal = env.has("SLURM_PTY_PORT");
+  ticket.reach = Reach::Meeting;
   for (const char* name : handoff::all) env.unset(name);
   env.set(handoff::ticket, ticket.text());
   env.set(handoff::error_prefix, "mpi-check: error: ");

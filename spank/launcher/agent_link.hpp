@@ -1,8 +1,8 @@
-// A launcher's connection to its node's agent, which the first launcher starts.
+// A launcher's call on its node's agent, which the first launcher starts.
 #pragma once
 
-#include "base/system.hpp"
 #include "launch/conversation.hpp"
+#include "launch/ledger.hpp"
 #include "launch/step.hpp"
 #include "spank/launcher/task.hpp"
 
@@ -10,37 +10,28 @@ namespace mpicheck::launcher {
 
 class AgentLink {
  public:
-  AgentLink(const Task& task, const Step& step);
+  // There is no ledger without the plugin, or under warn.
+  AgentLink(const Task& task, const Step& step, Ledger* ledger);
 
-  // The agent's answer, or nothing if the program is so plainly serial that none was started.
-  // Exits if the agent refuses the task. Throws if the check cannot be made.
-  std::optional<launch::Start> ask();
+  // Nothing if the program is so plainly serial that no agent was started. Throws if the check
+  // cannot be made.
+  std::optional<launch::Reply> ask();
 
-  // Waits for one reply, printing it if it is a Say. Nothing means that the agent is gone.
-  std::optional<launch::Reply> next();
-  void send(const launch::Request& request, int passed = -1);
-
-  // Exits after the agent has died in a step that depends on it.
-  [[noreturn]] void give_up() const;
-
-  // Exits once the agent has let go, so that nothing of ours outlasts the step's last task.
-  [[noreturn]] void exit_with(int code);
-
-  int socket() const { return socket_.get(); }
-  Fd take_pmi_fd() { return std::move(pmi_fd_); }
+  Fd take_pmi_socket() { return std::move(pmi_socket_); }
 
  private:
-  bool connect_or_start();
-  std::optional<launch::Start> converse();
-  void start_agent(const Fd& listener) const;
+  bool needs_agent() const;
+  Fd reach_by_ledger();
+  Fd reach_by_name();
+  Fd start_agent(Fd listener);
+  std::optional<launch::Reply> converse(const Fd& agent);
 
   const Task& task_;
   const Step& step_;
+  Ledger* ledger_;
   std::string name_;
-  std::string scratch_folder_;
   bool started_agent_ = false;
-  Fd socket_;
-  Fd pmi_fd_;
+  Fd pmi_socket_;
 };
 
 }  // namespace mpicheck::launcher

@@ -1,27 +1,56 @@
-// Stands between slurmstepd and the program. It is static, so the job's LD_PRELOAD and
-// LD_LIBRARY_PATH cannot touch it, and it runs after the prologs, so it sees what the program will.
+// Stands between slurmstepd and the program, asks the agent, and becomes the program. It is static,
+// so the job's LD_PRELOAD and LD_LIBRARY_PATH cannot touch it, and it runs after the prologs, so it
+// sees what the program will.
+#include <fcntl.h>
 #include <unistd.h>
 
-#include "spank/launcher/supervise.hpp"
+#include "launch/bridged_environment.hpp"
+#include "launch/settings.hpp"
+#include "launch/unchecked.hpp"
+#include "report/render.hpp"
+#include "spank/launcher/agent_link.hpp"
 
 namespace mpicheck::launcher {
 namespace {
 
-[[noreturn]] void launch_checked(Task& task, const Step& step) {
-  AgentLink agent(task, step);
-  std::optional<launch::Start> start;
-  try {
-    start = agent.ask();
-  } catch (const std::exception& error) {
-    if (step.rank == 0) {
-      write_all(STDERR_FILENO,
-                std::string("mpi-check: ") + error.what() + "; running unchecked. [unchecked]\n");
-    }
+void apply(launch::Start start, Fd pmi_socket, Task& task) {
+  write_all(STDERR_FILENO, render(start.messages));
+  if (!start.command.empty()) task.command = std::move(start.command);
+  if (start.connection == launch::Connection::Slurm) return task.env.apply(start.edits);
+  if (start.connection == launch::Connection::BridgeByDescriptor) {
+    // Above the descriptors that shells and their users pick for themselves.
+    start.edits.push_back(
+        Edit::set("PMI_FD", std::to_string(fcntl(pmi_socket.get(), F_DUPFD, 20))));
   }
-  if (task.ticket.ledger_fd >= 0) close(task.ticket.ledger_fd);
-  if (start && start->supervise) supervise(task, agent, *start);
-  if (start) task.env.apply(start->edits);
-  task.exec();
+  enter_bridge(task.env, start.edits);
+}
+
+void check(Task& task, const Step& step, Ledger* ledger) {
+  AgentLink agent(task, step, ledger);
+  auto reply = agent.ask();
+  if (!reply) {
+    if (task.ticket.speaks && Settings::from(task.env).trace) {
+      write_all(STDERR_FILENO,
+                render_trace(step.node_name,
+                             task.command[0] + " shows no sign of MPI, and starts as it is"));
+    }
+  } else if (auto* start = std::get_if<launch::Start>(&*reply)) {
+    apply(std::move(*start), agent.take_pmi_socket(), task);
+  } else if (const auto* refusal = std::get_if<launch::Refuse>(&*reply)) {
+    _exit(refusal->exit_code);
+  } else {
+    throw std::runtime_error(std::get<launch::Unchecked>(*reply).cause);
+  }
+}
+
+void check_or_excuse(Task& task, const Step& step) {
+  std::optional<Ledger> ledger;
+  try {
+    if (task.ticket.ledger_fd >= 0) ledger.emplace(Fd(task.ticket.ledger_fd));
+    check(task, step, ledger ? &*ledger : nullptr);
+  } catch (const std::exception& error) {
+    launch::run_unchecked(ledger ? &*ledger : nullptr, task.env, task.ticket.speaks, error.what());
+  }
 }
 
 }  // namespace
@@ -34,9 +63,12 @@ int main(int argc, char** argv) try {
     write_all(STDERR_FILENO, "mpi-check: this is an internal part; see mpi-check --help\n");
     return 2;
   }
+  const Ticket& ticket = task.ticket;
+  for (const int fd : {ticket.ledger_fd, ticket.doorbell_fd}) fcntl(fd, F_SETFD, FD_CLOEXEC);
   const auto step = Step::from(task.env);
-  if (task.ticket.mode != Mode::Off && step) launcher::launch_checked(task, *step);
-  if (task.ticket.ledger_fd >= 0) close(task.ticket.ledger_fd);
+  if (step && (ticket.mode > Mode::Warn || (ticket.mode == Mode::Warn && ticket.speaks))) {
+    launcher::check_or_excuse(task, *step);
+  }
   task.exec();
 } catch (const std::exception& error) {
   mpicheck::write_all(STDERR_FILENO, std::string("mpi-check: error: ") + error.what() + "\n");

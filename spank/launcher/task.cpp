@@ -7,6 +7,7 @@
 
 #include "base/search_path.hpp"
 #include "base/system.hpp"
+#include "launch/installation.hpp"
 #include "launch/preload.hpp"
 
 namespace mpicheck::launcher {
@@ -15,6 +16,8 @@ Task Task::recover(int argc, char** argv) {
   Task task;
   task.env = Environment::current();
   task.ticket = Ticket::parse(task.env.get(handoff::ticket)).value_or(Ticket{});
+  if (task.ticket.installation.empty())
+    task.ticket.installation = Installation::beside("/proc/self/exe").folder;
   if (task.ticket.argv0_replaced) task.command.push_back(task.env.get(handoff::program));
   if (argc > 1) task.command.insert(task.command.end(), argv + 1, argv + argc);
   task.error_prefix = task.env.find(handoff::error_prefix).value_or("slurmstepd: error: ");

@@ -63,7 +63,7 @@ int slurm_spank_init_post_opt(spank_t spank, int /*argc*/, char** /*argv*/) {
 }
 
 int slurm_spank_local_user_init(spank_t spank, int /*argc*/, char** /*argv*/) {
-  return guarded([&] { submit::wrap_multi_prog(spank); });
+  return guarded([&] { submit::prepare_launch(spank); });
 }
 
 int slurm_spank_task_init(spank_t spank, int /*argc*/, char** /*argv*/) {
@@ -75,8 +75,6 @@ int slurm_spank_task_exit(spank_t spank, int /*argc*/, char** /*argv*/) {
 }
 
 int slurm_spank_exit(spank_t spank, int /*argc*/, char** /*argv*/) {
-  return guarded([&] {
-    if (spank_remote(spank)) node::remove_scratch(spank);
-  });
+  return guarded([&] { spank_remote(spank) ? node::clean_up(spank) : submit::close_hub(); });
 }
 }

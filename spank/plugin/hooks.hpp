@@ -2,8 +2,10 @@
 #pragma once
 
 #include "launch/installation.hpp"
+#include "launch/ledger.hpp"
 #include "launch/site_options.hpp"
 #include "launch/ticket.hpp"
+#include "spank/plugin/hub_keeper.hpp"
 #include "spank/plugin/spank.hpp"
 
 namespace mpicheck::plugin {
@@ -16,8 +18,17 @@ struct State {
   bool type_variable_was_none = false;
   std::optional<Ticket> ticket;  // absent if this step is left alone
   std::string hidden_preload;
+
+  // In srun.
+  std::unique_ptr<HubKeeper> hub_keeper;
+  int exit_code = 0;
+
+  // In slurmstepd.
   Fd launcher;
-  Fd ledger;
+  HubContact hub;
+  std::optional<Ledger> ledger;
+  Fd doorbell, agents_doorbell;
+  uint32_t tasks_ended = 0;
 };
 
 State& state();
@@ -28,7 +39,8 @@ void leave_outer_bridge();
 void register_options(spank_t spank);
 void pass_to_job(spank_t spank);
 void mark_step();
-void wrap_multi_prog(spank_t spank);
+void prepare_launch(spank_t spank);
+void close_hub();
 }  // namespace submit
 
 // In slurmstepd.
@@ -36,7 +48,7 @@ namespace node {
 void prepare_step(spank_t spank);
 void insert_launcher(spank_t spank);
 void record_task_end(spank_t spank);
-void remove_scratch(spank_t spank);
+void clean_up(spank_t spank);
 }  // namespace node
 
 }  // namespace mpicheck::plugin

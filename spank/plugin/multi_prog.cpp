@@ -32,6 +32,12 @@ bool covers(std::string_view list, int rank) {
          });
 }
 
+int line_of(const std::vector<std::string_view>& lists, int rank) {
+  const auto line = std::find_if(lists.begin(), lists.end(),
+                                 [&](std::string_view list) { return covers(list, rank); });
+  return static_cast<int>(line - lists.begin());
+}
+
 }  // namespace
 
 std::string prefix_commands(std::string_view text, std::string_view program) {
@@ -50,10 +56,25 @@ std::string prefix_commands(std::string_view text, std::string_view program) {
 }
 
 int command_index(std::string_view text, int rank) {
+  return line_of(rank_lists(text), rank);
+}
+
+bool is_first_of_its_program(std::string_view text, int rank, size_t word) {
+  constexpr int most_lines = 8;
   const auto lists = rank_lists(text);
-  const auto line = std::find_if(lists.begin(), lists.end(),
-                                 [&](std::string_view list) { return covers(list, rank); });
-  return static_cast<int>(line - lists.begin());
+  const auto program_on = [&](size_t line) {
+    if (line >= lists.size()) return std::string();
+    const std::string_view rest =
+        text.substr(lists[line].data() + lists[line].size() - text.data());
+    const Words words = split(rest.substr(0, rest.find('\n')), " \t\r");
+    return word < words.size() ? words[word] : "";
+  };
+  const int own = line_of(lists, rank);
+  if (own >= most_lines) return false;
+  for (int lower = rank; lower-- > 0;) {
+    if (program_on(line_of(lists, lower)) == program_on(own)) return false;
+  }
+  return true;
 }
 
 }  // namespace mpicheck::plugin

@@ -1,16 +1,24 @@
 // The plugin inside slurmstepd. Only insert_launcher runs as the user; the rest runs as root and
 // therefore opens nothing that the job names.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstring>
+#include <thread>
 
+#include "base/local_socket.hpp"
+#include "base/record.hpp"
 #include "base/search_path.hpp"
+#include "launch/settings.hpp"
 #include "launch/step.hpp"
+#include "launch/unchecked.hpp"
 #include "spank/plugin/hooks.hpp"
 #include "spank/plugin/multi_prog.hpp"
 
@@ -20,13 +28,6 @@ namespace {
 // Slurm silently drops a variable of 128 KiB.
 constexpr size_t longest_value = 120 << 10;
 constexpr size_t token_digits = 24;
-
-template <typename Value = uint32_t>
-Value item(spank_t spank, spank_item_t which) {
-  Value value{};
-  spank_get_item(spank, which, &value);
-  return value;
-}
 
 Environment job_environment(spank_t spank) {
   Words entries;
@@ -75,11 +76,65 @@ void describe_command(spank_t spank, const Words& command, const Environment& en
 void leave_task_alone(spank_t spank, const Environment& env) {
   if (!state().hidden_preload.empty()) set(spank, "LD_PRELOAD", state().hidden_preload);
   spank_unsetenv(spank, handoff::extra_preload);
-  if (env.number("SLURM_PROCID", 0) == 0) {
-    write_all(STDERR_FILENO, "mpi-check: cannot start " +
-                                 printable(state().installation.launcher()) +
-                                 "; running unchecked. [unchecked]\n");
+  auto& ledger = state().ledger;
+  launch::run_unchecked(ledger ? &*ledger : nullptr, env, env.number("SLURM_PROCID", 0) == 0,
+                        "cannot start " + state().installation.launcher());
+}
+
+// No public header has this function, but every slurmstepd from 22.05 to 26.05 exports it.
+std::string node_address(const Environment& env) {
+  using Getter = const char* (*)(const char*);
+  const auto get = reinterpret_cast<Getter>(dlsym(RTLD_DEFAULT, "slurm_conf_get_address"));
+  const bool has_tree = env.number("SLURM_STEP_NUM_NODES", 0) > Settings::from(env).fanout;
+  const char* address = get && has_tree ? get(env.get("SLURMD_NODENAME").c_str()) : nullptr;
+  return address ? address : "";
+}
+
+// In a heterogeneous step SPANK counts within the component, and the environment step-wide.
+void describe_task(spank_t spank, const LiveArgv& argv, const Environment& env, Ticket& ticket) {
+  const int rank = env.number("SLURM_PROCID", 0);
+  const auto component_tasks = static_cast<int>(item(spank, S_JOB_TOTAL_TASK_COUNT));
+  ticket.mixed = ticket.multi_prog || env.number("SLURM_STEP_NUM_TASKS", 0) > component_tasks;
+  const bool has_lines = ticket.multi_prog && argv.count > 1;
+  ticket.app = has_lines ? command_index(argv.slots[1], rank)
+                         : rank - static_cast<int>(item(spank, S_TASK_GLOBAL_ID));
+  if (!has_lines) describe_command(spank, argv.words(), env);
+  // `srun --async` leaves no hub, without which nodes can neither meet nor agree to refuse.
+  if (ticket.mode > Mode::Warn && ticket.reach == Reach::None &&
+      env.number("SLURM_STEP_NUM_NODES", 1) > 1) {
+    ticket.mode = Mode::Warn;
   }
+  ticket.speaks = rank == 0;
+  if (ticket.mode == Mode::Warn) {
+    ticket.speaks |= has_lines
+                         ? is_first_of_its_program(argv.slots[1], rank, can_prepend_argv ? 0 : 1)
+                         : rank == ticket.app;
+  }
+}
+
+// A job's process must never hold slurmstepd up.
+template <typename Condition>
+bool wait_until(Condition condition, std::chrono::milliseconds patience) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+  return true;
+}
+
+// The user can stop the child once it is theirs.
+template <typename Work>
+void do_as_user(spank_t spank, Work work) {
+  const auto user = item<uid_t>(spank, S_JOB_UID);
+  const auto group = item<gid_t>(spank, S_JOB_GID);
+  const pid_t child = fork();
+  if (child == 0) {
+    if (setgroups(0, nullptr) == 0 && setgid(group) == 0 && setuid(user) == 0) work();
+    _exit(0);
+  }
+  const auto has_ended = [child] { return waitpid(child, nullptr, WNOHANG) != 0; };
+  if (child > 0 && !wait_until(has_ended, delay::clean_up)) kill(child, SIGKILL);
 }
 
 }  // namespace
@@ -93,12 +148,17 @@ void prepare_step(spank_t spank) {
   }
   if (!ticket) return;
 
+  ticket->installation = state().installation.folder;
   ticket->syslog = state().site.syslog;
   ticket->socket_token = random_hex(token_digits);
   ticket->scratch_token = random_hex(token_digits);
   // Held open, the launcher stays in reach when another plugin changes the mount namespace.
   state().launcher = Fd(open(state().installation.launcher().c_str(), O_PATH | O_CLOEXEC));
-  state().ledger = Fd(memfd_create("mpi-check-ledger", MFD_CLOEXEC));
+  if (ticket->mode > Mode::Warn) {
+    state().hub = decode_from_text<HubContact>(env.get(handoff::hub)).value_or(HubContact{});
+    state().ledger = Ledger::create(state().hub);
+    std::tie(state().doorbell, state().agents_doorbell) = socket_pair();
+  }
   state().ticket = ticket;
 
   // Emptied rather than unset, so that the launcher can tell when a prolog unsets it.
@@ -116,19 +176,15 @@ void insert_launcher(spank_t spank) {
   const Environment env = job_environment(spank);
   const LiveArgv argv(spank);
   const std::string launcher = "/proc/self/fd/" + std::to_string(state().launcher.get());
+  auto& ledger = state().ledger;
+  if (ledger) ledger->set_node(env.number("SLURM_NODEID", -1), env.get("SLURMD_NODENAME"));
   if (argv.count < 1 || access(launcher.c_str(), X_OK) != 0) return leave_task_alone(spank, env);
 
-  // In a heterogeneous step SPANK counts within the component, and the environment step-wide.
-  const int rank = env.number("SLURM_PROCID", 0);
-  const auto component_tasks = static_cast<int>(item(spank, S_JOB_TOTAL_TASK_COUNT));
-  ticket.mixed = ticket.multi_prog || env.number("SLURM_STEP_NUM_TASKS", 0) > component_tasks;
-  if (ticket.multi_prog && argv.count > 1) {
-    ticket.app = command_index(argv.slots[1], rank);
-  } else {
-    ticket.app = rank - static_cast<int>(item(spank, S_TASK_GLOBAL_ID));
-    describe_command(spank, argv.words(), env);
-  }
-  ticket.ledger_fd = dup(state().ledger.get());
+  describe_task(spank, argv, env, ticket);
+  const bool serves = ledger && ticket.mode > Mode::Warn;
+  ticket.ledger_fd = serves ? dup(ledger->fd()) : -1;
+  ticket.doorbell_fd = serves ? dup(state().agents_doorbell.get()) : -1;
+  ticket.node_address = serves ? node_address(env) : "";
   ticket.argv0_replaced = !can_prepend_argv && !ticket.multi_prog;
   set(spank, handoff::ticket, ticket.text());
   if (!state().hidden_preload.empty()) set(spank, handoff::hidden_preload, state().hidden_preload);
@@ -141,28 +197,36 @@ void insert_launcher(spank_t spank) {
 #endif
 }
 
-// Tells the agent of a task that died in its prolog, before its launcher could say so.
+// Slurm kills the agent right after the last task's turn here, so that one waits for it to tell the
+// hub and leave.
 void record_task_end(spank_t spank) {
-  if (state().ledger) {
-    std::ignore = pwrite(state().ledger.get(), "\1", 1, item<int>(spank, S_TASK_ID));
-  }
+  auto& ledger = state().ledger;
+  if (!ledger) return;
+  ledger->record_end(item<int>(spank, S_TASK_ID), item<int>(spank, S_TASK_EXIT_STATUS));
+  send(state().doorbell.get(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (++state().tasks_ended < item(spank, S_JOB_LOCAL_TASK_COUNT)) return;
+  wait_until([&] { return !ledger->agent_lives(); }, delay::helper_exit);
 }
 
-// SIGKILL to the whole step leaves no process of ours to remove the agent's folder.
-void remove_scratch(spank_t spank) {
+void clean_up(spank_t spank) {
   const auto& ticket = state().ticket;
-  if (!ticket) return;
-  const std::string folder = ticket->scratch_folder();
-  const auto user = item<uid_t>(spank, S_JOB_UID);
-  const auto group = item<gid_t>(spank, S_JOB_GID);
-  struct stat status {};
-  if (lstat(folder.c_str(), &status) != 0 || status.st_uid != user) return;
-  const pid_t child = fork();
-  if (child == 0) {
-    if (setgroups(0, nullptr) == 0 && setgid(group) == 0 && setuid(user) == 0) remove_tree(folder);
-    _exit(0);
+  const auto& ledger = state().ledger;
+  if (!ticket || !ledger) return;
+  // If every task died in its prolog, nobody else can tell the hub not to wait for this node.
+  if (ledger->stage() == Ledger::Stage::Untouched && ledger->node() >= 0 && state().hub.port != 0) {
+    Environment env = job_environment(spank);
+    env.set("SLURMD_NODENAME", ledger->node_name());
+    do_as_user(spank,
+               [&] { excuse_node(state().hub, env, ledger->node(), Presence::NeverStarted, ""); });
   }
-  if (child > 0) waitpid(child, nullptr, 0);
+  // SIGKILL to the whole step leaves no process of ours to remove the agent's folder.
+  for (const std::string& folder : ticket->scratch_folders()) {
+    struct stat status {};
+    if (ledger->stage() >= Ledger::Stage::AgentStarted && lstat(folder.c_str(), &status) == 0 &&
+        status.st_uid == item<uid_t>(spank, S_JOB_UID)) {
+      do_as_user(spank, [&] { remove_tree(folder); });
+    }
+  }
 }
 
 }  // namespace mpicheck::plugin::node

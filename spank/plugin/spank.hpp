@@ -19,6 +19,13 @@ inline void report_error(const std::string& text) {
   slurm_error("mpi-check: %s", text.c_str());
 }
 
+template <typename Value = uint32_t>
+Value item(spank_t spank, spank_item_t which) {
+  Value value{};
+  spank_get_item(spank, which, &value);
+  return value;
+}
+
 // Slurm's own array, whose slots may be overwritten.
 struct LiveArgv {
   int count = 0;

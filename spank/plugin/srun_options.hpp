@@ -1,7 +1,7 @@
 // The few options of srun that matter here. SPANK offers no way to ask for them.
 #pragma once
 
-#include "base/text.hpp"
+#include "base/environment.hpp"
 
 namespace mpicheck::plugin {
 
@@ -9,22 +9,12 @@ struct SrunOptions {
   std::optional<std::string> mpi;
   bool multi_prog = false;
   bool external_launcher = false;
+  bool pty = false;
+  bool no_kill = false;
+  bool ignores_bad_exit = false;  // -K0
 
-  static SrunOptions parse(const Words& words) {
-    SrunOptions options;
-    for (size_t index = 0; index < words.size(); ++index) {
-      const std::string& word = words[index];
-      // getopt takes any abbreviation that no other option shares.
-      const auto abbreviates = [&](std::string_view option, std::string_view shortest) {
-        return starts_with(option, word) && starts_with(word, shortest);
-      };
-      if (word == "--mpi" && index + 1 < words.size()) options.mpi = words[index + 1];
-      if (starts_with(word, "--mpi=")) options.mpi = word.substr(word.find('=') + 1);
-      options.multi_prog |= abbreviates("--multi-prog", "--mu");
-      options.external_launcher |= abbreviates("--external-launcher", "--exte");
-    }
-    return options;
-  }
+  // From srun's variables, and then the words before the command.
+  static SrunOptions parse(const Words& words, const Environment& env = {});
 };
 
 }  // namespace mpicheck::plugin

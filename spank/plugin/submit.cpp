@@ -2,10 +2,14 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
+#include "base/record.hpp"
 #include "launch/bridged_environment.hpp"
+#include "launch/unchecked.hpp"
+#include "report/render.hpp"
 #include "spank/plugin/hooks.hpp"
 #include "spank/plugin/multi_prog.hpp"
 #include "spank/plugin/srun_options.hpp"
@@ -45,22 +49,48 @@ std::optional<Mode> users_mode(const Environment& env) {
 
 // Runs in srun's forked children, SrunProlog and SrunEpilog. It edits in place because unsetenv
 // takes a lock that another thread may have held at the fork.
-void drop_preload_in_child() {
+void hide_from_child() {
   char** kept = environ;
   for (char** entry = environ; *entry; ++entry) {
-    if (!starts_with(*entry, "LD_PRELOAD=")) *kept++ = *entry;
+    if (!starts_with_any(*entry, {"LD_PRELOAD=", handoff::hub})) *kept++ = *entry;
   }
   *kept = nullptr;
 }
 
-// getopt has stopped at the command when Slurm calls init_post_opt.
-SrunOptions typed_options() {
+Words command_line() {
   const std::string line = read_file("/proc/self/cmdline").value_or("");
   Words words;
-  for (size_t at = 0; at < line.size() && words.size() < static_cast<size_t>(optind);) {
-    at += words.emplace_back(line.c_str() + at).size() + 1;
+  for (size_t at = 0; at < line.size();) at += words.emplace_back(line.c_str() + at).size() + 1;
+  return words;
+}
+
+// getopt has stopped at the command when Slurm calls init_post_opt.
+SrunOptions typed_options(Words words, const Environment& env) {
+  words.resize(std::min<size_t>(words.size(), optind));
+  return SrunOptions::parse(words, env);
+}
+
+// Without a hub the nodes only warn.
+void open_hub(Ticket& ticket, int spare_ports) {
+  auto& keeper = state().hub_keeper;
+  if (ticket.mode <= Mode::Warn) return;
+  try {
+    if (!keeper) keeper = std::make_unique<HubKeeper>(state().installation, spare_ports);
+    ticket.reach = keeper->reach();
+    setenv(handoff::hub, encode_as_text(keeper->contact()).c_str(), 1);
+  } catch (const std::exception& error) {
+    ticket.mode = Mode::Warn;
+    write_all(STDERR_FILENO,
+              render(launch::unchecked(std::string("srun cannot start the step's hub: ") +
+                                       error.what())));
   }
-  return SrunOptions::parse(words);
+}
+
+// Slurm 22.05 and 23.02 expand --multi-prog before any hook runs on the node.
+void wrap_multi_prog(spank_t spank) {
+  const LiveArgv argv(spank);
+  if (argv.count < 2) return;
+  argv.slots[1] = strdup(prefix_commands(argv.slots[1], state().installation.launcher()).c_str());
 }
 
 }  // namespace
@@ -113,7 +143,8 @@ void mark_step() {
   const Environment env = Environment::current();
   const auto mode = users_mode(env);
   const std::string preload = state().typed_preload.value_or(env.get(preload_variable));
-  const SrunOptions options = typed_options();
+  const Words words = command_line();
+  const SrunOptions options = typed_options(words, env);
   const bool first_marked = !state().ticket;
 
   Ticket ticket = state().ticket.value_or(Ticket{});
@@ -122,6 +153,8 @@ void mark_step() {
   if (first_marked) {
     ticket.typed_none = options.mpi ? *options.mpi == "none" : state().type_variable_was_none;
     ticket.multi_prog = options.multi_prog;
+    ticket.terminal = options.pty;
+    ticket.keeps_going = options.no_kill || options.ignores_bad_exit;
   }
   const bool wanted =
       ticket.mode != Mode::Off || state().site.always_prolog_safe || !preload.empty();
@@ -133,18 +166,38 @@ void mark_step() {
     state().ticket.reset();
     return;
   }
+  // The components' environments are copied before local_user_init, and their size is not known.
+  constexpr int ports_for_components = 16;
+  if (has(words, ":") || env.has("SLURM_HET_SIZE")) open_hub(ticket, ports_for_components);
   state().ticket = ticket;
   setenv(handoff::ticket, ticket.text().c_str(), 1);
   if (!preload.empty()) setenv(handoff::extra_preload, preload.c_str(), 1);
-  if (first_marked) pthread_atfork(nullptr, nullptr, drop_preload_in_child);
+  if (first_marked) pthread_atfork(nullptr, nullptr, hide_from_child);
 }
 
-// Slurm 22.05 and 23.02 expand --multi-prog before any hook runs on the node.
-void wrap_multi_prog(spank_t spank) {
-  const LiveArgv argv(spank);
-  const auto& ticket = state().ticket;
-  if (can_prepend_argv || !ticket || !ticket->multi_prog || argv.count < 2) return;
-  argv.slots[1] = strdup(prefix_commands(argv.slots[1], state().installation.launcher()).c_str());
+// The step has its nodes now, so an srun that waits in the queue holds no port of ours.
+// `srun --async` never gets here.
+void prepare_launch(spank_t spank) {
+  auto& ticket = state().ticket;
+  if (!ticket) return;
+  if (!can_prepend_argv && ticket->multi_prog) wrap_multi_prog(spank);
+  if (item(spank, S_JOB_TOTAL_TASK_COUNT) < 2) return;
+  // srun is yet to open two ports for every 48 nodes, and one each for --pty and --mpi=pmix.
+  open_hub(*ticket, static_cast<int>((item(spank, S_JOB_NNODES) + 47) / 48 * 2 + 2));
+  setenv(handoff::ticket, ticket->text().c_str(), 1);
+}
+
+// Slurm ranks a killed task above every exit code, so only srun itself can carry that of an abort.
+// It is set as srun exits, after every other plugin has had its turn.
+void close_hub() {
+  const auto keeper = std::move(state().hub_keeper);
+  const auto exit_code = keeper ? keeper->close() : std::nullopt;
+  if (!exit_code) return;
+  state().exit_code = *exit_code;
+  std::atexit([] {
+    std::fflush(nullptr);
+    _exit(state().exit_code);
+  });
 }
 
 }  // namespace mpicheck::plugin::submit

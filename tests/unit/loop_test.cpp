@@ -4,11 +4,11 @@
 #include <boost/test/unit_test.hpp>
 #include <thread>
 
-#include "pmishim/agent/io/channel.hpp"
+#include "pmishim/io/channel.hpp"
 #include "tests/unit/draw.hpp"
 
 using namespace mpicheck;
-using namespace mpicheck::agent;
+using namespace mpicheck::io;
 
 BOOST_AUTO_TEST_SUITE(loop)
 

@@ -51,12 +51,13 @@ void add_map(Infos& infos, const char* key, pmix_status_t (*generate)(const char
 
 // libpmix derives these from the two maps, but only if no rank has data of its own.
 void add_each_rank(Infos& infos, const exchange::Roster& roster) {
-  for (const exchange::NodeEntry& node : roster.nodes) {
+  for (size_t number = 0; number < roster.nodes.size(); ++number) {
+    const exchange::Roster::Node& node = roster.nodes[number];
     for (size_t local = 0; local < node.ranks.size(); ++local) {
       Infos rank;
       rank.number<pmix_rank_t>(PMIX_RANK, node.ranks[local], PMIX_PROC_RANK);
       rank.number(PMIX_APPNUM, roster.appnum_of_rank[node.ranks[local]]);
-      rank.number(PMIX_NODEID, node.node);
+      rank.number(PMIX_NODEID, number);
       rank.add(PMIX_HOSTNAME, node.name);
       rank.number<uint16_t>(PMIX_LOCAL_RANK, local, PMIX_UINT16);
       rank.number<uint16_t>(PMIX_NODE_RANK, local, PMIX_UINT16);
@@ -87,6 +88,8 @@ void start_pmix_server(pmix_server_module_t& upcalls, const std::string& job,
   // Of the shared stores, only PMIx 4's ds21. Those of PMIx 5 need one address in every rank, and
   // abort a rank in which it is taken.
   setenv("PMIX_MCA_gds", shared_store && PMIX_VERSION_MAJOR == 4 ? "^ds12,shmem" : "hash", 1);
+  // The agent must see a fence among one node's ranks too, to know that they have started.
+  setenv("PMIX_MCA_pmix_server_fence_localonly_opt", "0", 1);
   // hwloc's plugins load X11, OpenCL and libxml2, for devices that MPIs do not ask about.
   setenv("HWLOC_PLUGINS_PATH", "/nonexistent", 1);
   Infos infos;
@@ -99,11 +102,15 @@ void start_pmix_server(pmix_server_module_t& upcalls, const std::string& job,
   check_pmix(PMIx_server_init(&upcalls, infos.data(), infos.size()), "PMIx_server_init");
 }
 
-void register_pmix_job(const std::string& job, const exchange::Roster& roster, int node,
-                       const std::string& folder) {
+void register_pmix_job(const std::string& job, exchange::Roster roster, int node,
+                       const std::string& node_name, const std::string& folder) {
+  // Where two components of a heterogeneous job share a host, each server has it by its true name.
+  for (exchange::Roster::Node& other : roster.nodes) {
+    if (other.name == node_name) std::swap(other.name, roster.nodes[node].name);
+  }
   Words names;
   Words rank_lists;
-  for (const exchange::NodeEntry& entry : roster.nodes) {
+  for (const exchange::Roster::Node& entry : roster.nodes) {
     names.push_back(entry.name);
     rank_lists.push_back(fmt::format("{}", fmt::join(entry.ranks, ",")));
   }
@@ -118,9 +125,11 @@ void register_pmix_job(const std::string& job, const exchange::Roster& roster, i
   infos.add(PMIX_LOCAL_PEERS, rank_lists[node]);
   infos.number(PMIX_LOCAL_SIZE, local.size());
   infos.number(PMIX_NODE_SIZE, local.size());
-  infos.add(PMIX_TMPDIR, folder);
-  infos.add(PMIX_NSDIR, folder);
-  infos.flag(PMIX_TDIR_RMCLEAN);
+  if (!folder.empty()) {
+    infos.add(PMIX_TMPDIR, folder);
+    infos.add(PMIX_NSDIR, folder);
+    infos.flag(PMIX_TDIR_RMCLEAN);
+  }
   const std::string mapping = wire::format_mapping(roster.node_of_rank);
   if (!mapping.empty()) infos.add(PMIX_ANL_MAP, mapping);  // MPICH up to 4.2 asks for it.
   if (has(roster.appnum_of_rank, 1)) {
@@ -131,8 +140,19 @@ void register_pmix_job(const std::string& job, const exchange::Roster& roster, i
   check_pmix(PMIx_server_register_nspace(pmix_name(job, 0).nspace, static_cast<int>(local.size()),
                                          infos.data(), infos.size(), nullptr, nullptr),
              "PMIx_server_register_nspace");
-  // All at once: PMIx 4.2 miscounts a fence among some ranks that begins before all are registered.
-  for (const int rank : local) {
+}
+
+void expect_pmix_clients(const std::string& job, int count) {
+  Infos infos;
+  infos.flag(PMIX_REGISTER_NODATA);
+  check_pmix(PMIx_server_register_nspace(pmix_name(job, 0).nspace, count, infos.data(),
+                                         infos.size(), nullptr, nullptr),
+             "PMIx_server_register_nspace");
+}
+
+// All at once: PMIx 4.2 miscounts a fence among some ranks that begins before all are registered.
+void register_pmix_clients(const std::string& job, const std::vector<int>& ranks) {
+  for (const int rank : ranks) {
     const pmix_proc_t name = pmix_name(job, rank);
     check_pmix(PMIx_server_register_client(&name, geteuid(), getegid(), nullptr, nullptr, nullptr),
                "PMIx_server_register_client");

@@ -18,8 +18,13 @@ void start_pmix_server(pmix_server_module_t& upcalls, const std::string& job,
                        const std::string& node_name, int node, const std::string& folder,
                        bool shared_store);
 
-void register_pmix_job(const std::string& job, const exchange::Roster& roster, int node,
-                       const std::string& folder);
+// `node_name` is the one that the server was started with. `folder` may be empty.
+void register_pmix_job(const std::string& job, exchange::Roster roster, int node,
+                       const std::string& node_name, const std::string& folder);
+
+// How many of the node's ranks a fence waits for. It needs no roster, and may be called again.
+void expect_pmix_clients(const std::string& job, int count);
+void register_pmix_clients(const std::string& job, const std::vector<int>& ranks);
 
 // What leads a rank to the server.
 Edits pmix_variables(const std::string& job, int rank, bool shared_store);

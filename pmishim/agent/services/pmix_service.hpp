@@ -2,50 +2,54 @@
 // There can be one in a process, and libpmix calls it from a thread of its own.
 #pragma once
 
-#include "pmishim/agent/services/context.hpp"
+#include "check/offer.hpp"
+#include "pmishim/agent/services/pmix_door.hpp"
 
 namespace mpicheck::agent {
 
 class PmixService {
  public:
-  // Creates `folder`, and removes it again at the end.
-  PmixService(const Context& context, std::string folder, bool shared_store);
+  // Creates the first of `folders` that it can, and removes it again at the end.
+  PmixService(Context& context, const Words& folders, bool shared_store);
   PmixService(const PmixService&) = delete;
   PmixService& operator=(const PmixService&) = delete;
   ~PmixService();
 
-  // Needs the roster. Returns the variables that lead the rank here.
-  Edits admit(const Rank& rank);
+  // The shared store needs the roster before a rank starts.
+  bool wants_roster() const { return shared_store_; }
 
-  void receive(const exchange::Chunk& chunk);
-  void receive(const exchange::Letter& letter);
+  // Returns the variables that lead the rank here.
+  Edits admit(int rank, const Offer& offer);
+  void open_world();
+
+  void deliver(const exchange::Group& group, std::string_view bytes);
+  void release(const exchange::Group& group);
+  void fetch_own_data(int rank, exchange::Requests::OnAnswer on_answer);
+
+  // Handles what a rank sent just before it ended.
+  void drain();
 
  private:
   friend struct Upcalls;
-  // Answers a request of libpmix with data, or with nothing if it failed.
-  using Reply = std::function<void(std::optional<std::string>)>;
-  struct Group {
-    std::vector<int> arrived;
-    std::vector<uint32_t> ids;
+  using OnAnswer = exchange::Requests::OnAnswer;
+  enum class Registered { Nothing, Clients, World };
+  struct Fence {
+    std::vector<OnAnswer> waiting;
     std::string data;
   };
 
-  void session_changed(int rank, bool open);
-  void fence(std::vector<int> ranks, std::string data, Reply reply);
-  void fetch(int rank, Reply reply);
-  void send_own_data(const exchange::Letter& request);
-  void join_group(const exchange::Letter& arrival);
-  uint32_t expect(Reply reply);
+  void register_what_is_known();
+  int local_count() const;
+  void fence(std::vector<int> ranks, std::string data, OnAnswer on_answer);
+  void trace(const std::string& text) const;
 
-  Context context_;
+  Context& context_;
   std::string job_;
-  std::string folder_;
-  bool registered_ = false;
-  std::string gathered_;
-  Reply fence_reply_;
-  uint32_t next_id_ = 0;
-  std::map<uint32_t, Reply> waiting_;
-  std::map<std::vector<int>, Group> groups_;  // fences among some ranks, which this node leads
+  std::string folder_;  // empty if none could be made
+  bool shared_store_;
+  Registered registered_ = Registered::Nothing;
+  std::optional<PmixDoor> door_;
+  std::map<exchange::Group, Fence> fences_;
 };
 
 }  // namespace mpicheck::agent

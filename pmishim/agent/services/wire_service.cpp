@@ -1,13 +1,16 @@
 #include "pmishim/agent/services/wire_service.hpp"
 
-#include "pmishim/agent/io/socket_guard.hpp"
-#include "pmishim/agent/io/tcp.hpp"
-#include "pmishim/wire/mapping.hpp"
+#include "base/socket_owner.hpp"
+#include "base/tcp.hpp"
+#include "pmishim/rules/wording.hpp"
+#include "pmishim/wire/session.hpp"
+#include "pmishim/wire/summary.hpp"
 
 namespace mpicheck::agent {
 namespace {
 
-constexpr size_t most_node_attributes = 1 << 14;
+using exchange::Protocol;
+
 // A client that sends without reading is made to wait.
 constexpr size_t most_buffered = 2 * wire::longest_message;
 
@@ -15,202 +18,242 @@ constexpr size_t most_buffered = 2 * wire::longest_message;
 
 class WireService::Connection : wire::Backend {
  public:
-  Connection(WireService& service, Fd socket, Rank* rank)
+  // The rank is -1 for a caller of the port, until it says who it is.
+  Connection(WireService& service, rules::ProcessId id, Fd socket, int rank)
       : service_(service),
         context_(service.context_),
+        node_(context_.node),
+        id_(id),
         rank_(rank),
         channel_(context_.loop, std::move(socket)),
         session_(*this) {
-    channel_.on_input = [this](char* bytes, size_t size) {
-      const bool ready = service_.open_ && channel_.queued() < most_buffered;
-      const size_t used = ready ? session_.feed(bytes, size) : 0;
-      channel_.set_reading(used > 0 || size < most_buffered);
-      return used;
-    };
+    channel_.read_with([this](char* bytes, size_t size) { return read(bytes, size); });
     channel_.on_drained = [this] { resume(); };
-    channel_.on_end = [this](int /*error*/) { channel_.close(); };
+    channel_.on_end = [this](int /*error*/) { close(); };
   }
 
-  bool is_finished() const { return !channel_.is_open() && !naming_; }
   void resume() { channel_.offer_input(); }
-  void drain(const Rank& rank) {
-    if (rank_ == &rank) channel_.read_now();
+
+  // Twice: its last request, and then its end.
+  void drain(int rank) {
+    for (int pass = 0; pass < 2 && rank_ == rank; ++pass) channel_.read_now();
   }
 
   void release_from_fence() {
-    if (!std::exchange(fencing_, false)) return;
-    session_.finish_fence();
-  }
-
-  void offer_attribute(const AttributeKey& key, std::string_view value) {
-    if (awaited_ != key) return;
-    awaited_.reset();
-    session_.finish_node_attribute(value);
-    resume();
+    if (std::exchange(fencing_, false)) session_.finish_fence();
   }
 
  private:
-  void send(std::string_view bytes) override { channel_.send(bytes); }
+  size_t read(char* bytes, size_t size) {
+    if (!called_) note_call(rank_ >= 0 ? rank_ : wire::claimed_rank({bytes, size}));
+    const bool ready = node_.roster() != nullptr && channel_.queued() < most_buffered;
+    if (context_.trace) request_.assign(bytes, std::min(size, wire::longest_message));
+    const size_t used = ready ? session_.feed(bytes, size) : 0;
+    if (context_.trace && used > 0) trace_exchange(used);
+    channel_.set_reading(used > 0 || size < most_buffered);
+    return used;
+  }
+
+  void note_call(int rank) {
+    if (called_ || !node_.sessions().is_local(rank)) return;
+    called_ = true;
+    rank_ = rank;
+    node_.call(id_, Protocol::Wire, rank);
+  }
+
+  void trace_exchange(size_t request_size) {
+    context_.trace(
+        fmt::format("rank {} asks: {}", rank_, wire::summarize(request_.substr(0, request_size))));
+    request_.clear();
+    if (!replies_.empty()) trace_reply(std::exchange(replies_, {}));
+  }
+
+  void trace_reply(std::string_view bytes) {
+    context_.trace(fmt::format("rank {} gets: {}", rank_, wire::summarize(bytes)));
+  }
+
+  void close() {
+    channel_.close();
+    node_.hang_up(id_);
+    if (auto self = service_.connections_.extract(id_)) context_.loop.bury(self.mapped());
+  }
+
+  // From its first collective call, a process is inside MPI.
+  bool join() {
+    if (node_.join(id_)) return true;
+    close();
+    return false;
+  }
+
+  void send(std::string_view bytes) override {
+    channel_.send(bytes);
+    if (!context_.trace) return;
+    channel_.is_reading_input() ? void(replies_ += bytes) : trace_reply(bytes);
+  }
 
   const wire::Identity* identify(int claimed) override {
-    if (!rank_) rank_ = context_.ranks.find(claimed);
-    if (!rank_) return nullptr;
-    const exchange::Roster& roster = *context_.team.roster();
-    identity_ = {rank_->number, roster.size(), roster.appnum_of_rank[rank_->number],
-                 context_.job_name()};
+    note_call(claimed);
+    if (!called_) return nullptr;
+    const exchange::Roster& roster = *node_.roster();
+    if (node_.alone()) {
+      if (!world_) world_ = std::make_shared<WireWorld>(roster, std::vector{0});
+      identity_ = {0, 1, 0, fmt::format("process{}.{}", id_, context_.job_name())};
+    } else {
+      world_ = service_.world_;
+      identity_ = {rank_, roster.size(), roster.appnum_of_rank[rank_], context_.job_name()};
+    }
     return &identity_;
   }
 
   bool put(std::string_view key, std::string_view value) override {
-    if (service_.unfenced_.size() > exchange::largest_contribution) return false;
-    store::append_record(service_.unfenced_, {key, value});
-    return true;
+    return join() && world_->put(key, value);
   }
 
   std::optional<std::string_view> get(std::string_view key) override {
-    return service_.table_.view().find(key);
+    return world_->table().view().find(key);
   }
 
   void fence() override {
-    if (rank_->in_fence) return protocol_error("a second fence while in one");
+    if (node_.alone()) {
+      world_->table().append(world_->take_unfenced());
+      world_->table().publish();
+      return session_.finish_fence();
+    }
+    if (!join()) return;
     fencing_ = true;
-    service_.arrive(*rank_);
+    if (node_.arrive(id_)) node_.contribute({Protocol::Wire, {}}, world_->take_unfenced());
   }
 
-  // A session counts from its first collective call: a preload may init in every process.
-  AttributeKey attribute_key(std::string_view key) {
-    rank_->wire.begin();
-    return {rank_->wire.begun, std::string(key)};
+  WireWorld::AttributeKey attribute_key(std::string_view key) const {
+    return {node_.sessions().since(id_), std::string(key)};
   }
 
   bool put_node_attribute(std::string_view key, std::string_view value) override {
-    if (service_.node_attributes_.size() >= most_node_attributes) return false;
-    const AttributeKey full_key = attribute_key(key);
-    service_.node_attributes_[full_key] = value;
-    context_.watchdog.wait_begun();
-    for (Connection& other : service_.connections_) other.offer_attribute(full_key, value);
+    if (!join()) return false;
+    const WireWorld::AttributeKey full_key = attribute_key(key);
+    if (!world_->put_attribute(full_key, value)) return false;
+    service_.for_each_connection([&](Connection& other) {
+      if (other.world_ != world_ || other.awaited_ != full_key) return;
+      other.awaited_.reset();
+      node_.await_neighbour(other.id_, false);
+      other.session_.finish_node_attribute(value);
+      other.resume();
+    });
     return true;
   }
 
   void get_node_attribute(std::string_view key, bool wait) override {
-    const auto value = service_.node_attribute({rank_->wire.done() + 1, std::string(key)});
-    if (value || !wait) return session_.finish_node_attribute(value);
+    if (wait && !join()) return;
+    const auto value = world_->attribute(attribute_key(key));
+    if (value || !wait || node_.alone()) return session_.finish_node_attribute(value);
     awaited_ = attribute_key(key);
-    context_.watchdog.wait_begun();
+    node_.await_neighbour(id_, true);
   }
 
   void name(wire::NameRequest request, std::string_view name, std::string_view port) override {
-    naming_ = true;
-    service_.names_.ask(request, name, port, [this](std::optional<std::string_view> result) {
-      naming_ = false;
-      session_.finish_name(result);
-      resume();
-    });
+    using Verb = exchange::NameQuestion::Verb;
+    const Verb verb = request == wire::NameRequest::Publish  ? Verb::Publish
+                      : request == wire::NameRequest::Lookup ? Verb::Lookup
+                                                             : Verb::Unpublish;
+    node_.ask(exchange::NameQuestion{verb, std::string(name), std::string(port)},
+              [&connections = service_.connections_, id = id_](const exchange::Answer& answer) {
+                const auto asker = connections.find(id);
+                if (asker == connections.end()) return;
+                Connection& connection = *asker->second;
+                connection.session_.finish_name(answer);
+                connection.resume();
+              });
   }
 
-  void finalize() override { rank_->wire.open = false; }
+  void finalize() override { node_.finalize(id_); }
+
+  // MPICH up to 4.0 waits to be killed. Cut off, a process that is alone exits by itself.
   void abort(int exit_code, std::string_view /*message*/) override {
-    context_.abort(rank_->number, exit_code);
+    node_.alone() ? close() : node_.abort(rank_, exit_code);
   }
-  void refuse_spawn() override { context_.refuse_spawn(); }
 
-  // Only a rank can break its step. A stray caller of the port just loses its connection.
+  void refuse_spawn() override { node_.notice(rules::wording::spawn_refused()); }
+
   void protocol_error(std::string_view what) override {
-    channel_.close();
-    if (!rank_) return;
-    context_.team.fail(1, fatal_message(fmt::format("rank {} on node {} sent {}", rank_->number,
-                                                    context_.step().node_name, what),
-                                        "bad-request"));
+    if (called_) node_.notice(rules::wording::bad_request(rank_, context_.step().node_name, what));
+    close();
   }
 
-  std::string_view table_locator() override { return service_.table_.locator(); }
-  size_t table_size() override { return service_.table_.size(); }
+  std::string_view table_locator() override { return world_->table().locator(); }
+  size_t table_size() override { return world_->table().size(); }
 
   WireService& service_;
-  const Context& context_;
-  Rank* rank_;
+  Context& context_;
+  rules::Node& node_;
+  rules::ProcessId id_;
+  int rank_;
+  bool called_ = false;
   wire::Identity identity_;
-  Channel channel_;
+  std::shared_ptr<WireWorld> world_;
+  io::Channel channel_;
   wire::Session session_;
   bool fencing_ = false;
-  bool naming_ = false;
-  std::optional<AttributeKey> awaited_;
+  std::optional<WireWorld::AttributeKey> awaited_;
+  // For the trace, in which a request comes before its replies.
+  std::string request_, replies_;
 };
 
-WireService::WireService(const Context& context) : context_(context), names_(context.team) {}
-
-WireService::~WireService() = default;
-
-void WireService::connect(Fd socket, Rank* rank) {
-  connections_.emplace_back(*this, std::move(socket), rank);
+void WireService::connect(Fd socket, int rank) {
+  const rules::ProcessId id = ++context_.last_process;
+  connections_[id] = std::make_shared<Connection>(*this, id, std::move(socket), rank);
 }
 
-Edits WireService::admit(Rank& rank) {
-  const std::string number = std::to_string(rank.number);
+void WireService::for_each_connection(const std::function<void(Connection&)>& visit) {
+  for (auto entry = connections_.begin(); entry != connections_.end();) {
+    const rules::ProcessId id = entry->first;
+    visit(*entry->second);
+    entry = connections_.upper_bound(id);
+  }
+}
+
+void WireService::open_port() {
+  if (port_listener_) return;
+  require_socket_owners();
+  Fd listener = listen_on_loopback();
+  port_ = port_of(listener.get());
+  port_listener_.emplace(context_.loop, std::move(listener), io::Listener::Callers::ThisUser,
+                         [this](Fd socket) {
+                           send_without_delay(socket.get());
+                           connect(std::move(socket), -1);
+                         });
+}
+
+Edits WireService::admit(int rank, Fd socket) {
+  const std::string number = std::to_string(rank);
   Edits edits = {Edit::set("PMI_RANK", number),
                  Edit::set("PMI_SIZE", std::to_string(context_.step().layout.tasks())),
                  Edit::set("PMI_JOBID", context_.step().id())};
-  if (!rank.plan.offer.by_port) {
-    connect(std::move(rank.pmi_socket), &rank);
+  if (socket) {
+    connect(std::move(socket), rank);
     return edits;
   }
-  if (!port_listener_) {
-    require_socket_owners();
-    Fd listener = listen_on_loopback();
-    port_ = port_of(listener.get());
-    port_listener_.emplace(context_.loop, std::move(listener), [this](Fd socket) {
-      connections_.remove_if([](const Connection& one) { return one.is_finished(); });
-      tune(socket.get(), 0);
-      connect(std::move(socket), nullptr);
-    });
-  }
+  open_port();
   extend(edits,
          {Edit::set("PMI_PORT", fmt::format("127.0.0.1:{}", port_)), Edit::set("PMI_ID", number)});
   return edits;
 }
 
-void WireService::open() {
-  if (std::exchange(open_, true)) return;
-  const std::string mapping = wire::format_mapping(context_.team.roster()->node_of_rank);
-  std::string records;
-  if (!mapping.empty()) store::append_record(records, {wire::mapping_key, mapping});
-  table_.append(records);
-  table_.publish();
-  const std::vector<int>& local = context_.step().local_ranks;
-  node_attributes_[{0, "localRanksCount"}] = std::to_string(local.size());
-  node_attributes_[{0, "localRanks"}] = fmt::format("{}", fmt::join(local, ","));
-  for (Connection& connection : connections_) connection.resume();
+void WireService::open_world() {
+  if (!context_.node.alone()) {
+    world_ = std::make_shared<WireWorld>(*context_.node.roster(), context_.step().local_ranks);
+  }
+  for_each_connection([](Connection& connection) { connection.resume(); });
 }
 
-std::optional<std::string_view> WireService::node_attribute(const AttributeKey& key) const {
-  auto found = node_attributes_.find(key);
-  if (found == node_attributes_.end()) found = node_attributes_.find({0, key.second});
-  if (found == node_attributes_.end()) return std::nullopt;
-  return found->second;
-}
-
-void WireService::arrive(Rank& rank) {
-  rank.in_fence = true;
-  rank.wire.begin();
-  context_.watchdog.wait_begun();
-  if (++arrived_ < context_.ranks.all().size()) return;
-  arrived_ = 0;
-  context_.team.gather().contribute(exchange::Topic::Table, std::exchange(unfenced_, {}));
-}
-
-void WireService::receive(const exchange::Chunk& chunk) {
-  table_.append(chunk.bytes);
-  if (!chunk.last) return;
-  table_.publish();
-  for (Rank& rank : context_.ranks.all()) rank.in_fence = false;
-  context_.watchdog.wait_over();
+void WireService::release() {
+  world_->table().publish();
   // All are released before any goes on, or its next fence would be released with this one.
-  for (Connection& connection : connections_) connection.release_from_fence();
-  for (Connection& connection : connections_) connection.resume();
+  for_each_connection([](Connection& connection) { connection.release_from_fence(); });
+  for_each_connection([](Connection& connection) { connection.resume(); });
 }
 
-void WireService::drain(const Rank& rank) {
-  for (Connection& connection : connections_) connection.drain(rank);
+void WireService::drain(int rank) {
+  for_each_connection([rank](Connection& connection) { connection.drain(rank); });
 }
 
 }  // namespace mpicheck::agent

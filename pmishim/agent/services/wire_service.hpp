@@ -1,46 +1,42 @@
 // The PMI-1 and PMI-2 server of a node.
 #pragma once
 
-#include "pmishim/agent/services/name_service.hpp"
-#include "pmishim/store/table.hpp"
+#include "pmishim/agent/services/context.hpp"
+#include "pmishim/agent/services/wire_world.hpp"
 
 namespace mpicheck::agent {
 
 class WireService {
  public:
-  explicit WireService(const Context& context);
+  explicit WireService(Context& context) : context_(context) {}
   WireService(const WireService&) = delete;
   WireService& operator=(const WireService&) = delete;
-  ~WireService();
 
-  // Serves the rank, and returns the variables that lead it here. Its requests wait for open().
-  Edits admit(Rank& rank);
-  void open();
+  // Throws if the kernel cannot keep other users off the port.
+  void open_port();
 
-  void receive(const exchange::Chunk& chunk);
-  NameService& names() { return names_; }
+  // Serves the rank on `socket` or, if that is empty, on the port, and returns the variables that
+  // lead it there. Its requests wait for the roster.
+  Edits admit(int rank, Fd socket);
+  void open_world();
+
+  void deliver(std::string_view records) { world_->table().append(records); }
+  void release();
 
   // Handles what a rank sent just before it ended, such as an abort.
-  void drain(const Rank& rank);
+  void drain(int rank);
 
  private:
   class Connection;
-  using AttributeKey = std::pair<uint32_t, std::string>;  // Each session of a script has its own.
+  void connect(Fd socket, int rank);
+  // A connection may close while it is visited.
+  void for_each_connection(const std::function<void(Connection&)>& visit);
 
-  void connect(Fd socket, Rank* rank);
-  void arrive(Rank& rank);
-  std::optional<std::string_view> node_attribute(const AttributeKey& key) const;
-
-  Context context_;
-  NameService names_;
-  store::Table table_;
-  std::string unfenced_;
-  size_t arrived_ = 0;
-  std::map<AttributeKey, std::string> node_attributes_;
-  std::list<Connection> connections_;
-  std::optional<Listener> port_listener_;
+  Context& context_;
+  std::shared_ptr<WireWorld> world_;  // unless each process is alone
+  std::map<rules::ProcessId, std::shared_ptr<Connection>> connections_;
+  std::optional<io::Listener> port_listener_;
   int port_ = 0;
-  bool open_ = false;
 };
 
 }  // namespace mpicheck::agent

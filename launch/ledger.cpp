@@ -1,0 +1,109 @@
+#include "launch/ledger.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cstring>
+
+#include "launch/step.hpp"
+
+namespace mpicheck {
+
+struct Ledger::Page {
+  std::atomic<Stage> stage;
+  std::atomic<int> node;
+  std::array<char, 256> node_name;
+  int port;
+  std::array<char, 2 * HubContact::half_size> secret;
+  std::array<std::atomic<int>, most_tasks_per_node> ends;  // one more than each wait status
+};
+
+namespace {
+
+// Each is a record lock on one byte, which the kernel drops when its holder ends.
+enum Lock { turn_lock, agent_lock };
+
+int lock(int fd, int command, Lock which, int type) {
+  struct flock range {};
+  range.l_type = static_cast<int16_t>(type);
+  range.l_start = which;
+  range.l_len = 1;
+  TEMP_FAILURE_RETRY(fcntl(fd, command, &range));
+  return range.l_type;
+}
+
+}  // namespace
+
+Ledger Ledger::create(const HubContact& hub) {
+  Fd file(
+      checked(memfd_create("mpi-check-ledger", MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create"));
+  checked(ftruncate(file.get(), sizeof(Page)), "sizing the ledger");
+  // Or the job could shrink it, and slurmstepd would die of SIGBUS.
+  checked(fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW), "sealing the ledger");
+  Ledger ledger(std::move(file));
+  ledger.page_->port = hub.port;
+  hub.secret.copy(ledger.page_->secret.data(), ledger.page_->secret.size());
+  ledger.set_node(-1, "");
+  return ledger;
+}
+
+Ledger::Ledger(Fd file) : file_(std::move(file)) {
+  void* memory = mmap(nullptr, sizeof(Page), PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
+  checked(memory == MAP_FAILED ? -1 : 0, "mapping the ledger");
+  page_.reset(static_cast<Page*>(memory), [](Page* page) { munmap(page, sizeof(Page)); });
+}
+
+HubContact Ledger::hub() const {
+  return {page_->port, {page_->secret.data(), page_->secret.size()}};
+}
+
+Ledger::Stage Ledger::stage() const {
+  return page_->stage;
+}
+
+void Ledger::set_stage(Stage stage) {
+  page_->stage = stage;
+}
+
+int Ledger::node() const {
+  return page_->node;
+}
+
+std::string Ledger::node_name() const {
+  return {page_->node_name.data(), strnlen(page_->node_name.data(), page_->node_name.size())};
+}
+
+void Ledger::set_node(int node, const std::string& name) {
+  name.copy(page_->node_name.data(), page_->node_name.size());
+  page_->node = node;
+}
+
+void Ledger::record_end(size_t task, int wait_status) {
+  if (task < page_->ends.size()) page_->ends[task] = wait_status + 1;
+}
+
+std::optional<int> Ledger::wait_status(size_t task) const {
+  const int entry = page_->ends.at(task);
+  return entry > 0 ? std::optional(entry - 1) : std::nullopt;
+}
+
+void Ledger::take_turn() const {
+  lock(fd(), F_SETLKW, turn_lock, F_WRLCK);
+}
+
+void Ledger::end_turn() const {
+  lock(fd(), F_SETLK, turn_lock, F_UNLCK);
+}
+
+void Ledger::mark_agent() const {
+  lock(fd(), F_SETLK, agent_lock, F_WRLCK);
+}
+
+bool Ledger::agent_lives() const {
+  return lock(fd(), F_GETLK, agent_lock, F_WRLCK) != F_UNLCK;
+}
+
+}  // namespace mpicheck

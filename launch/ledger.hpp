@@ -1,0 +1,55 @@
+// A page of memory that slurmstepd, the launchers and the agent of one node share. It has no name,
+// and Slurm closes descriptors for prologs, so the hub's secret travels in it.
+#pragma once
+
+#include <memory>
+
+#include "base/system.hpp"
+#include "launch/hub_call.hpp"
+
+namespace mpicheck {
+
+class Ledger {
+ public:
+  enum class Stage : uint8_t {
+    Untouched,  // no task has come as far as its launcher
+    Launching,
+    AgentStarted,
+    Excused,    // there is no agent, and the hub knows
+    Unexcused,  // there is no agent, and the hub could not be told
+  };
+
+  static Ledger create(const HubContact& hub);
+  explicit Ledger(Fd file);
+
+  int fd() const { return file_.get(); }
+  HubContact hub() const;
+
+  Stage stage() const;
+  void set_stage(Stage stage);
+
+  // As a task's environment has them. SPANK tells slurmstepd neither the node's name nor, in a
+  // heterogeneous step, its step-wide number.
+  int node() const;
+  std::string node_name() const;
+  void set_node(int node, const std::string& name);
+
+  // Tasks are counted within the node.
+  void record_end(size_t task, int wait_status);
+  std::optional<int> wait_status(size_t task) const;
+
+  // Waits until no other launcher has its turn. The turn lasts until end_turn, exec or exit.
+  void take_turn() const;
+  void end_turn() const;
+
+  // The agent marks itself as alive until it exits or is killed.
+  void mark_agent() const;
+  bool agent_lives() const;
+
+ private:
+  struct Page;
+  Fd file_;
+  std::shared_ptr<Page> page_;
+};
+
+}  // namespace mpicheck

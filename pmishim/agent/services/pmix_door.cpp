@@ -1,0 +1,112 @@
+#include "pmishim/agent/services/pmix_door.hpp"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include <cstring>
+
+#include "pmishim/agent/socket_hooks.hpp"
+
+namespace mpicheck::agent {
+namespace {
+
+// Since PMIx 2, a client's greeting is one write, in which the namespace is followed by the rank in
+// network order (PMIX_PTL_PUT_PROCID in ptl_base_handshake.h).
+int rank_in_greeting(int socket, const std::string& job) {
+  std::array<char, 4096> bytes;
+  const ssize_t count = recv(socket, bytes.data(), bytes.size(), MSG_PEEK | MSG_DONTWAIT);
+  const std::string_view greeting(bytes.data(), std::max<ssize_t>(count, 0));
+  const size_t at = greeting.find(job + '\0');
+  uint32_t rank = 0;
+  if (at == std::string_view::npos || at + job.size() + 1 + sizeof rank > greeting.size())
+    return -1;
+  std::memcpy(&rank, &greeting[at + job.size() + 1], sizeof rank);
+  return static_cast<int>(ntohl(rank));
+}
+
+// Clients of PMIx 3 give up on an unanswered greeting after 12 s, but wait for ever for their job's
+// data. Under a high mark, libpmix answers the greeting and does not see the request that follows.
+void hold(int socket, bool held) {
+  const int mark = held ? 16 << 10 : 1;
+  setsockopt(socket, SOL_SOCKET, SO_RCVLOWAT, &mark, sizeof mark);
+}
+
+}  // namespace
+
+PmixDoor::PmixDoor(Context& context, Fd listener, io::Callback recount)
+    : context_(context),
+      recount_(std::move(recount)),
+      listener_(context.loop, std::move(listener), io::Listener::Callers::ThisUser,
+                [this](Fd socket) { admit(std::move(socket)); }),
+      hang_ups_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
+      hang_up_watch_(context.loop, hang_ups_.get(), EV_READ, [this] { notice_hang_ups(); }) {
+  hang_up_watch_.start();
+}
+
+void PmixDoor::admit(Fd socket) {
+  const int fd = socket.get();
+  Caller& caller = *(callers_[fd] = std::make_shared<Caller>());
+  caller.socket = std::move(socket);
+  caller.speaks.emplace(context_.loop, fd, EV_READ, [this, fd] {
+    const auto speaker = callers_.extract(fd).mapped();
+    speaker->speaks->stop();
+    context_.loop.bury(speaker);
+    greet(std::move(speaker->socket));
+  });
+  caller.speaks->start();
+}
+
+void PmixDoor::greet(Fd socket) {
+  rules::Node& node = context_.node;
+  const int rank = rank_in_greeting(socket.get(), context_.job_name());
+  if (!node.sessions().is_local(rank)) return;
+  if (context_.trace) context_.trace(fmt::format("rank {} asks: PMIx init", rank));
+  notice_hang_ups();  // of the task's last program
+  const rules::ProcessId id = ++context_.last_process;
+  node.call(id, exchange::Protocol::Pmix, rank);
+  if (!node.join(id)) return node.hang_up(id);
+  Client& client = clients_[id];
+  client = {rank, Fd(checked(fcntl(socket.get(), F_DUPFD_CLOEXEC, 0), "keeping a PMIx client"))};
+  epoll_event hang_up{EPOLLRDHUP, {}};
+  hang_up.data.u64 = id;
+  epoll_ctl(hang_ups_.get(), EPOLL_CTL_ADD, client.socket.get(), &hang_up);
+  hold(socket.get(), true);
+  open();
+  hand_over(std::move(socket));
+}
+
+void PmixDoor::open() {
+  const rules::Node& node = context_.node;
+  if (!node.roster() || (!node.alone() && node.sessions().earlier_pmix_program_remains())) return;
+  for (auto& [id, client] : clients_) {
+    if (!std::exchange(client.held, false)) continue;
+    if (std::exchange(lost_one_, false)) recount_();
+    hold(client.socket.get(), false);
+  }
+}
+
+void PmixDoor::finalized(int rank) {
+  // Processes that are alone share a rank, so there is no telling which it was.
+  if (context_.node.alone()) return;
+  for (auto& [id, client] : clients_) {
+    if (client.rank != rank || client.held || std::exchange(client.finalized, true)) continue;
+    context_.node.finalize(id);
+  }
+}
+
+void PmixDoor::notice_hang_ups() {
+  for (epoll_event event{}; epoll_wait(hang_ups_.get(), &event, 1, 0) == 1;) {
+    context_.loop.run_posted();  // libpmix has told of a finalize before it answers the client.
+    const auto gone = clients_.extract(rules::ProcessId{event.data.u64});
+    if (!gone) continue;
+    epoll_ctl(hang_ups_.get(), EPOLL_CTL_DEL, gone.mapped().socket.get(), nullptr);
+    lost_one_ |= !gone.mapped().finalized;
+    context_.node.hang_up(gone.key());
+  }
+  if (context_.node.alone() && !clients_.empty() && std::exchange(lost_one_, false)) recount_();
+  open();
+}
+
+}  // namespace mpicheck::agent

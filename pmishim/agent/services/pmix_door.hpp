@@ -1,0 +1,47 @@
+// libpmix's port, which the agent keeps. libpmix gets a connection only from this user, and only
+// once its greeting has arrived. So the agent knows each client's rank, sees it hang up, and can
+// hold it until its world is ready.
+#pragma once
+
+#include <map>
+
+#include "pmishim/agent/services/context.hpp"
+
+namespace mpicheck::agent {
+
+class PmixDoor {
+ public:
+  // `recount` makes libpmix expect all of the node's ranks again, after it has lost one.
+  PmixDoor(Context& context, Fd listener, io::Callback recount);
+
+  void finalized(int rank);
+  void notice_hang_ups();
+  // Lets the held clients go on, if the time has come.
+  void open();
+
+ private:
+  struct Caller {
+    Fd socket;
+    std::optional<io::Event> speaks;
+  };
+  struct Client {
+    int rank = 0;
+    Fd socket;  // a second descriptor of libpmix's
+    bool held = true;
+    bool finalized = false;
+  };
+
+  void admit(Fd socket);
+  void greet(Fd socket);
+
+  Context& context_;
+  io::Callback recount_;
+  io::Listener listener_;
+  std::map<int, std::shared_ptr<Caller>> callers_;  // by descriptor
+  std::map<rules::ProcessId, Client> clients_;
+  Fd hang_ups_;  // an epoll set
+  io::Event hang_up_watch_;
+  bool lost_one_ = false;
+};
+
+}  // namespace mpicheck::agent

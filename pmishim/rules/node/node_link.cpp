@@ -1,0 +1,82 @@
+// A node's link to the hub, and what it does when it needs the hub and cannot reach it.
+#include "pmishim/rules/node/node.hpp"
+#include "pmishim/rules/wording.hpp"
+
+namespace mpicheck::rules {
+
+using namespace exchange;
+
+void Node::connected() {
+  dialer_.connected();
+  link_.connect([this](const Frame& frame) { port_.transmit(frame); });
+  advance();
+}
+
+void Node::welcomed(uint64_t hubs_position) {
+  link_.expect_from(hubs_position);
+  dialer_.welcomed();
+  advance();
+}
+
+void Node::receive(std::string_view frame) {
+  const auto message = link_.receive<Down>(frame);
+  if (!message || phase_ >= Phase::Leaving) return;
+  std::visit([this](const auto& content) { this->handle(content); }, *message);
+}
+
+void Node::disconnected(Dialer::Break how) {
+  link_.disconnect();
+  if (dialer_.broke(how) && phase_ != Phase::Gone) port_.dial();
+}
+
+void Node::count_time_without_hub(const std::optional<Wait>& wait) {
+  const bool refuses = phase_ == Phase::Active && admission_.vote().need == Need::Refusal;
+  const bool waits_for_hub =
+      wait && (wait->what == Wait::For::Roster || wait->what == Wait::For::Reply ||
+               (wait->what == Wait::For::Fence && wait->late.empty()));
+  const bool aborts = phase_ == Phase::Active && abort_sent_;
+  if (dialer_.state() == Dialer::State::Welcomed || !(refuses || waits_for_hub || aborts)) {
+    without_hub_ = 0;
+    return;
+  }
+  const Settings& settings = setup_.join.settings;
+  const int node = setup_.step.node;
+  ++without_hub_;
+  if (may_be_shell_ && !roster_ && !refuses) {
+    if (node == 0 && without_hub_ >= delay::long_agreement) handle(Alone{});
+    if (node == 0) return;
+  }
+  if (node == 0 && !dialer_.ever_welcomed() && without_hub_ == settings.notice_after()) {
+    port_.say(wording::waiting_for_hub(settings));
+  }
+  delay::Ticks limit = settings.timeout() + delay::hub_first;
+  if (refuses) {
+    const bool may_yet_answer = link_.connected() || setup_.reach == Reach::Meeting;
+    limit = may_yet_answer ? delay::long_agreement : delay::grace;
+  }
+  if (dialer_.hub_is_gone()) limit = delay::grace;
+  // The first to speak has Slurm kill the step, which silences the rest.
+  if (without_hub_ >= limit + (node == 0 ? 0 : delay::first_node_first + node % 8))
+    give_up_on_hub();
+}
+
+void Node::give_up_on_hub() {
+  const Vote& vote = admission_.vote();
+  const std::string& name = setup_.step.node_name;
+  Reason reason = Reason::Hopeless;
+  if (vote.need == Need::Refusal) {
+    reason = Reason::Refusal;
+    for (const Message& message : vote.refusal) port_.say(message);
+    port_.log_findings();
+  } else if (abort_sent_) {
+    reason = Reason::Abort;
+    port_.say(wording::aborted(*abort_sent_, name));
+  } else {
+    port_.say(dialer_.hub_is_gone() ? wording::hub_is_gone(name, setup_.reach)
+                                    : wording::hub_unreachable(name, setup_.join.settings));
+  }
+  handle(Stop{vote.exit_code});
+  port_.kill_step(reason);
+}
+
+}  // namespace mpicheck::rules

@@ -1,0 +1,142 @@
+// A node's part in the world: its ranks' PMI calls, and the hub's answers to them.
+#include "pmishim/exchange/shape.hpp"
+#include "pmishim/rules/node/node.hpp"
+#include "pmishim/rules/wording.hpp"
+
+namespace mpicheck::rules {
+
+using namespace exchange;
+
+void Node::call(ProcessId id, Protocol protocol, int rank) {
+  sessions_.call(id, protocol, rank);
+  if (may_be_shell_ && rank != 0 && !std::exchange(call_sent_, true)) send(Called{});
+}
+
+bool Node::join(ProcessId id) {
+  if (alone_) return true;
+  const Sessions::Entry entry = sessions_.join(id);
+  const int rank = sessions_.rank_of(id);
+  if (entry == Sessions::Entry::Admitted) return true;
+  if (entry == Sessions::Entry::Second) {
+    notice(wording::second_process(rank, setup_.step.node_name));
+    return false;
+  }
+  // Until the roster comes, this may yet be a shell, in which no two processes belong together.
+  if (!roster_ && may_be_shell_) return true;
+  send(Clash{rank});
+  return false;
+}
+
+void Node::hang_up(ProcessId id) {
+  if (const auto rank = sessions_.hang_up(id); rank && !alone_) {
+    const auto& ranks = setup_.step.local_ranks;
+    const size_t task = std::find(ranks.begin(), ranks.end(), *rank) - ranks.begin();
+    unreported_.insert(task);
+    report_departures();
+  }
+}
+
+void Node::abort(int rank, int code) {
+  if (alone_ || abort_sent_) return;
+  abort_sent_ = Abort{rank, code};
+  send(*abort_sent_);
+}
+
+void Node::handle(const Seating& seating) {
+  if (roster_ || phase_ != Phase::Active) return;
+  roster_ = Roster::from(seating.seats, setup_.step.layout.tasks());
+  const Shape shape{setup_.step.layout.nodes(), setup_.join.settings.fanout};
+  const auto parent = shape.parent(setup_.step.node);
+  if (parent && seating.seats.at(*parent).port != 0) port_.follow(seating.seats[*parent]);
+  port_.open_world();
+  advance();
+}
+
+void Node::handle(const Alone& /*alone*/) {
+  if (roster_ || phase_ != Phase::Active) return;
+  alone_ = true;
+  roster_ = Roster::from({Seat{setup_.step.node_name, {{0, 1, 1}}}}, 1);
+  port_.open_world();
+}
+
+void Node::contribute(Group group, std::string bytes) {
+  if (alone_) {
+    port_.deliver(group, bytes);
+    return port_.release(group);
+  }
+  const auto is_remote = [this](int rank) { return !sessions_.is_local(rank); };
+  if (group.is_world() ? setup_.one_node() : !any(group.members, is_remote)) {
+    return finish_fence(group, bytes);
+  }
+  sessions_.enter_fence(group);
+  send(Contribution{std::move(group), std::move(bytes)});
+}
+
+void Node::finish_fence(const Group& group, std::string_view bytes) {
+  port_.deliver(group, bytes);
+  sessions_.leave_fence(group);
+  port_.release(group);
+}
+
+void Node::receive(const Piece& piece) {
+  const auto protocol = sessions_.entered();
+  if (!protocol || piece.round != sessions_.round() || !download_.take(piece)) return;
+  port_.forward(piece);
+  port_.deliver({*protocol, {}}, piece.bytes);
+  finish_download();
+}
+
+void Node::handle(const Release& release) {
+  if (!release.group.is_world()) return finish_fence(release.group, release.bytes);
+  download_.take(release);
+  finish_download();
+}
+
+void Node::finish_download() {
+  if (const auto release = download_.finish()) finish_fence(release->group, release->bytes);
+}
+
+void Node::fed_directly(bool direct) {
+  if (std::exchange(download_.direct, direct) == direct) return;
+  port_.trace(direct ? "large results come from the parent node" : "the hub relays large results");
+  send(Feed{direct, sessions_.round(), download_.next_piece()});
+}
+
+void Node::ask(Question question, Requests::OnAnswer on_answer) {
+  int owner = -1;
+  if (const auto* data = std::get_if<DataQuestion>(&question)) {
+    if (!roster_ || data->rank < 0 || data->rank >= roster_->size()) return on_answer(std::nullopt);
+    owner = roster_->node_of_rank[data->rank];
+  }
+  send(requests_.open(owner, std::move(question), std::move(on_answer)));
+}
+
+void Node::handle(const Request& request) {
+  port_.fetch_own_data(std::get<DataQuestion>(request.question).rank,
+                       [this, id = request.id](Answer answer) {
+                         send(Reply{id, std::move(answer)});
+                       });
+}
+
+std::optional<Wait> Node::wait() const {
+  if (alone_ || phase_ != Phase::Active || !sessions_.any_process()) return std::nullopt;
+  if (!roster_) return Wait{Wait::For::Roster};
+  auto blocked = sessions_.wait();
+  const auto owner = requests_.awaited();
+  if (!owner || (blocked && blocked->what == Wait::For::Fence)) return blocked;
+  return Wait{Wait::For::Reply, {}, sessions_.round(), 0, *owner};
+}
+
+// A wait that is over within a tick is never reported.
+void Node::report_wait(const std::optional<Wait>& wait) {
+  if (!wait || std::exchange(waited_in_, wait->round) != wait->round) waited_ = 0;
+  waited_ += wait ? 1 : 0;
+  const std::string description = wait ? encode(*wait) : "";
+  const bool is_due =
+      wait && (waited_ % delay::report == 0 || waited_ == setup_.join.settings.notice_after());
+  if (link_.connected() && (std::exchange(wait_sent_, description) != description || is_due)) {
+    send(Status{wait, waited_});
+  }
+}
+
+}  // namespace mpicheck::rules

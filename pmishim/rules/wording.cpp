@@ -1,0 +1,250 @@
+#include "pmishim/rules/wording.hpp"
+
+#include <fmt/format.h>
+#include <sys/wait.h>
+
+#include <cstring>
+
+#include "launch/unchecked.hpp"
+
+namespace mpicheck::rules::wording {
+namespace {
+
+using exchange::Departure;
+
+constexpr size_t most_names = 4;
+constexpr size_t most_late_nodes = 8;
+constexpr const char* one_program_at_a_time =
+    "Run one MPI program at a time in each task, or give each its own srun. For separate "
+    "copies, use --mpi-check=off.";
+constexpr const char* no_libpmi =
+    "without the plugin the bridge needs Slurm's libpmi, which is not on this node";
+constexpr const char* longer_timeout = "To wait longer, set SLURM_MPI_CHECK_TIMEOUT.";
+
+Message ending(Kind kind, std::string sentence, std::string remedy = "") {
+  return {kind, Severity::Error, std::move(sentence), {}, std::move(remedy), Action::EndedStep};
+}
+
+std::string rank_on(int rank, const std::string& node) {
+  return fmt::format("rank {} on node {}", rank, node);
+}
+
+std::string how_it_went(const Departure& departure) {
+  if (departure.of == Departure::Of::Process) return "left MPI without finalizing";
+  if (departure.of == Departure::Of::UnstartedTask) return "ended before its program started";
+  if (!departure.wait_status) return "ended";
+  const int status = *departure.wait_status;
+  if (!WIFSIGNALED(status)) return fmt::format("exited with code {}", WEXITSTATUS(status));
+  return fmt::format("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
+}
+
+int64_t in_seconds(delay::Ticks ticks) {
+  return std::chrono::ceil<std::chrono::seconds>(ticks * delay::tick).count();
+}
+
+Message waiting(const Settings& settings, const std::string& for_whom, std::string remedy = "") {
+  return {
+      Kind::Waiting,
+      Severity::Warning,
+      fmt::format("still waiting after {} s for {}", in_seconds(settings.notice_after()), for_whom),
+      {},
+      std::move(remedy)};
+}
+
+}  // namespace
+
+std::string nodes_named(Words names) {
+  const size_t more = names.size() - std::min(names.size(), most_names);
+  names.resize(names.size() - more);
+  return (names.size() > 1 ? "nodes " : "node ") + join(names, ", ") +
+         (more > 0 ? fmt::format(" and {} more", more) : "");
+}
+
+Message too_late_to_bridge(int rank) {
+  return {
+      Kind::SplitWorld,
+      Severity::Error,
+      fmt::format("rank {} cannot run on Slurm's PMI server, which other ranks already use", rank),
+      {},
+      "Give all tasks programs of one MPI, or use --mpi-check=bridge.",
+      Action::Refused};
+}
+
+Message cannot_meet(const Messages& reasons_to_bridge) {
+  Message message{Kind::NoLibpmi,
+                  Severity::Error,
+                  no_libpmi,
+                  {},
+                  "Ask an admin to install it, or the mpi-check plugin.",
+                  Action::Refused};
+  for (const Message& reason : reasons_to_bridge) message.evidence.push_back(reason.sentence);
+  return message;
+}
+
+Message hub_out_of_reach(Reach reach) {
+  if (reach == Reach::None) return launch::unchecked(no_libpmi);
+  return launch::unchecked(reach == Reach::Meeting
+                               ? "the nodes have not found one another through Slurm's libpmi"
+                               : "SrunPortRange has no port to spare, and the nodes cannot reach "
+                                 "srun's host on another");
+}
+
+Message node_without_agent(const std::string& node, const std::string& cause) {
+  return launch::unchecked(fmt::format("on node {}, {}", node, cause));
+}
+
+Message still_waiting(const Words& unreachable, const std::vector<Ranks>& late,
+                      const Settings& settings) {
+  Words parts;
+  if (!unreachable.empty()) {
+    parts.push_back(nodes_named(unreachable) +
+                    (unreachable.size() > 1 ? ", which do not answer" : ", which does not answer"));
+  }
+  for (const auto& [ranks, node] : late) {
+    if (parts.size() == most_late_nodes) {
+      parts.emplace_back("more nodes");
+      break;
+    }
+    parts.push_back(ranks.empty() ? "tasks on node " + node
+                                  : fmt::format("rank{} {} on node {}", ranks.size() > 1 ? "s" : "",
+                                                number_ranges(ranks), node));
+  }
+  return waiting(settings,
+                 parts.empty() ? "the other tasks to start MPI or end" : join(parts, "; "));
+}
+
+Message waiting_for_hub(const Settings& settings) {
+  return waiting(settings, "the step's other nodes, which this one cannot reach",
+                 "Nodes must be able to call srun's host on a port of SrunPortRange.");
+}
+
+Message left_mpi(const Departure& departure, const std::string& node) {
+  Message message{
+      Kind::RankLeft, Severity::Warning,
+      fmt::format("{} left MPI without finalizing, and other ranks still run {} s later",
+                  rank_on(departure.rank, node), in_seconds(delay::left_alone))};
+  if (departure.of == Departure::Of::Task)
+    message.evidence = {"its task " + how_it_went(departure)};
+  message.remedy =
+      "If it crashed, they may wait for it for ever: cancel the step. A script should exit with "
+      "its MPI program's status.";
+  return message;
+}
+
+Message second_process(int rank, const std::string& node) {
+  return {Kind::SecondProcess,
+          Severity::Error,
+          fmt::format("a second process of {} started MPI while the first still runs, and was "
+                      "kept out of its world",
+                      rank_on(rank, node)),
+          {},
+          one_program_at_a_time};
+}
+
+Message bad_request(int rank, const std::string& node, std::string_view what) {
+  return {Kind::BadRequest, Severity::Error,
+          fmt::format("{} sent {}, and was disconnected", rank_on(rank, node), what)};
+}
+
+Message spawn_refused() {
+  return {Kind::Spawn,
+          Severity::Error,
+          "spawn is not supported by the bridge",
+          {},
+          "Start the program with mpirun or, for MPICH, with --mpi=pmi2 --mpi-check=warn."};
+}
+
+Message bridge_failed(const std::string& node, const std::string& cause) {
+  return {Kind::BridgeFailed, Severity::Error,
+          fmt::format("the bridge failed on node {}: {}", node, cause)};
+}
+
+Message aborted(const exchange::Abort& abort, const std::string& node) {
+  return ending(Kind::Abort,
+                fmt::format("{} called abort with code {}", rank_on(abort.rank, node), abort.code));
+}
+
+Message died_inside_mpi(const Departure& departure, const std::string& node) {
+  return ending(
+      Kind::RankEnded,
+      fmt::format("{} {} inside MPI", rank_on(departure.rank, node), how_it_went(departure)),
+      "To let the other ranks go on, give srun -K0.");
+}
+
+Message awaited_rank_is_gone(const Departure& departure, const std::string& node) {
+  const bool by_design =
+      departure.of == Departure::Of::Task && departure.wait_status.value_or(0) == 0;
+  return ending(Kind::RankEnded,
+                fmt::format("{} {} while other ranks wait for it", rank_on(departure.rank, node),
+                            how_it_went(departure)),
+                by_design ? "Every task must start and finish MPI. If only some should, use "
+                            "--mpi-check=off."
+                          : "");
+}
+
+Message awaited_node_is_out(const std::string& node, Presence presence, const std::string& cause) {
+  const auto because = [&](Kind kind, const std::string& what, const char* remedy = "") {
+    return ending(kind, fmt::format("ranks wait for node {}, {}", node, what), remedy);
+  };
+  switch (presence) {
+    case Presence::NeverStarted:
+      return because(Kind::RankEnded, "whose tasks ended before their programs started");
+    case Presence::OnSlurm:
+      return because(Kind::SplitWorld, "whose tasks use Slurm's PMI server and not the bridge",
+                     "Give all nodes the same program and libraries, or use --mpi-check=bridge.");
+    case Presence::NoPmi:
+      return because(Kind::SplitWorld, "whose tasks run no MPI program",
+                     "Every task must start MPI. If only some should, use --mpi-check=off.");
+    case Presence::NoAgent:
+    case Presence::AgentFailed:
+      return because(Kind::BridgeFailed, "where the bridge failed: " + cause,
+                     "Ask an admin to run `mpi-check node` there, or leave the node out with -x.");
+    case Presence::AgentDied:
+      return ending(Kind::NodeLost, fmt::format("the agent on node {} died", node));
+    default:
+      return because(Kind::RankEnded, "whose tasks have ended");
+  }
+}
+
+Message nodes_lost(const Words& nodes, const Settings& settings) {
+  return ending(Kind::NodeLost,
+                fmt::format("waited {} s for {}", settings.timeout_seconds, nodes_named(nodes)),
+                fmt::format("It is down, cut off from srun's host, slow to start its tasks, or "
+                            "lacks mpi-check. {}",
+                            longer_timeout));
+}
+
+Message mixed_flavors(const Place& wire, const Place& pmix) {
+  return ending(Kind::MixedFlavors,
+                fmt::format("{} started MPI with PMI, as MPICH does, and {} with PMIx, as Open MPI "
+                            "does, so they cannot form one world",
+                            rank_on(wire.rank, wire.node), rank_on(pmix.rank, pmix.node)),
+                "Build all programs of the step with one MPI, or give each its own srun.");
+}
+
+Message clash(int rank, const std::string& node) {
+  return ending(Kind::SecondProcess,
+                fmt::format("two processes of {} started MPI at once", rank_on(rank, node)),
+                one_program_at_a_time);
+}
+
+Message hub_unreachable(const std::string& node, const Settings& settings) {
+  return ending(Kind::NodeLost,
+                fmt::format("node {} has not reached the step's hub for {} s", node,
+                            settings.timeout_seconds),
+                fmt::format("Nodes must be able to call srun's host on a port of SrunPortRange. {}",
+                            longer_timeout));
+}
+
+Message hub_is_gone(const std::string& node, Reach reach) {
+  if (reach == Reach::Meeting) {
+    return ending(
+        Kind::RankEnded,
+        fmt::format("ranks on node {} wait for the first node, whose tasks have ended", node));
+  }
+  return ending(
+      Kind::NodeLost,
+      fmt::format("ranks on node {} wait for the step's hub beside srun, which died", node));
+}
+
+}  // namespace mpicheck::rules::wording

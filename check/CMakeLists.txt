@@ -24,6 +24,7 @@ add_library(check STATIC
   findings/two_mpis.cpp
   findings/unloadable.cpp
   json.cpp
+  offer.cpp
   plan.cpp
   pmi.cpp
   program/image.cpp
@@ -32,11 +33,10 @@ add_library(check STATIC
   program/target.cpp
   program/triage.cpp
   program/wrappers.cpp
-  report.cpp
   site/node_facts.cpp
   site/slurm_conf.cpp
   site/slurm_files.cpp
   situation.cpp)
-target_link_libraries(check PUBLIC launch fmt::fmt-header-only PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(check PUBLIC launch report fmt::fmt-header-only PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(site/slurm_files.cpp PROPERTIES COMPILE_DEFINITIONS
   "MPI_CHECK_SLURM_PREFIX=\"${Slurm_PREFIX}\";MPI_CHECK_LIBRARY_ARCHITECTURE=\"${CMAKE_LIBRARY_ARCHITECTURE}\"")

@@ -35,6 +35,7 @@ void judge_runtime(const Facts& facts, const Situation& situation, Assessment& r
     result.outcome = Outcome::Works;
     return;
   }
+  if (connects) result.route = attempt.client->route;
   result.verdict = connects ? Verdict::Match : Verdict::Mismatch;
   result.outcome = connects             ? Outcome::Works
                    : attempt.runs_alone ? Outcome::RunsAlone

@@ -18,6 +18,7 @@ struct Assessment {
   Verdict verdict = Verdict::Undetermined;
   Outcome outcome = Outcome::Unknown;
   std::vector<Client> speaks;  // in this environment, under any server
+  std::optional<Route> route;  // by which it reaches this server, if it does
   Findings findings;
 
   bool has(Severity severity) const {

@@ -1,11 +1,9 @@
+// Something that is wrong with a launch or a node, and what would cure it.
 #pragma once
 
-#include "base/environment.hpp"
+#include "report/message.hpp"
 
 namespace mpicheck {
-
-// An error is certain to break the launch; whatever only may is a warning.
-enum class Severity { Info, Warning, Error };
 
 enum class Repair {
   None,
@@ -14,14 +12,24 @@ enum class Repair {
 };
 
 struct Finding {
-  std::string id;
+  Kind kind = Kind::Unchecked;
   Severity severity = Severity::Warning;
-  std::string message;  // a sentence without its full stop
+  std::string sentence;  // without its full stop
   Words evidence{};
   std::string remedy{};
   Repair repair = Repair::None;
   Edits edits{};
   bool about_server = false;  // another --mpi might avoid it
+
+  Message message(Action action = Action::Reported) const {
+    return {kind,
+            severity,
+            sentence,
+            evidence,
+            remedy,
+            action,
+            action == Action::Edited ? edits : Edits()};
+  }
 };
 using Findings = std::vector<Finding>;
 

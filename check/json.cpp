@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "check/report.hpp"
+#include "report/render.hpp"
 
 namespace mpicheck {
 namespace {
@@ -13,9 +13,9 @@ json with_findings(const Findings& findings, const std::map<std::string, std::st
   json result = extra;
   result["findings"] = json::array();
   for (const Finding& finding : findings) {
-    result["findings"].push_back({{"id", finding.id},
+    result["findings"].push_back({{"id", std::string(id_of(finding.kind))},
                                   {"severity", name_of(finding.severity)},
-                                  {"message", finding.message},
+                                  {"message", finding.sentence},
                                   {"evidence", finding.evidence},
                                   {"remedy", finding.remedy}});
   }

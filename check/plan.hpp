@@ -2,35 +2,30 @@
 #pragma once
 
 #include "check/assessment.hpp"
+#include "check/offer.hpp"
+#include "launch/need.hpp"
 #include "launch/ticket.hpp"
 
 namespace mpicheck {
 
-// In order of precedence: among a step's tasks, the last one listed wins.
-enum class Stance : uint8_t { Leave, Bridge, Refuse };
-
-// What a task needs from the agent if its step is bridged.
-struct Offer {
-  bool wire = false;
-  bool pmix = false;
-  bool by_port = false;  // PMI_PORT rather than PMI_FD, which wrappers may close
-  bool open_mpi = false;
-  bool pmix_shared_store = false;  // its PMIx client is known to read one, and there is room
-  bool may_call_srun = false;  // with Slurm's libpmi, on the barrier that the agents meet through
-  Edits edits;
-};
-
 struct Plan {
-  Stance stance = Stance::Leave;
-  bool must_bridge = false;  // it is known not to work otherwise
-  Edits cures;               // if the step stays on Slurm's server
-  Offer offer;               // if it is bridged, perhaps for another task's sake
-  Words report;              // one message for each finding
-  int exit_code = 1;         // of a refusal
+  Need need = Need::Nothing;
+  Edits cures;              // if it stays on Slurm's server
+  Offer offer;              // if it is bridged, perhaps for another task's sake
+  bool calls_srun = false;  // on Slurm's server it is known to use Slurm's libpmi
+  Messages on_slurm;        // what to tell if it runs there; for Need::Refusal, the refusal
+  Messages on_bridge;       // what to tell if it is bridged
+  int exit_code = 1;        // of a refusal
+
+  // It spawns, or cannot be led to the agent. Another task's Need::Either must not move the step.
+  bool worse_on_bridge = false;
+
+  // What to run instead, where a wrapper such as env would undo the edits; else empty.
+  Words command_on_slurm;
+  Words command_on_bridge;
 };
 
-// `can_bridge` is false if the nodes have no way to meet.
 Plan make_plan(const Facts& facts, const Assessment& assessment, const Situation& situation,
-               const Ticket& ticket, bool can_bridge);
+               const Ticket& ticket);
 
 }  // namespace mpicheck

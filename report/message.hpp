@@ -12,7 +12,15 @@ namespace mpicheck {
 enum class Severity : uint8_t { Info, Warning, Error };
 
 // What was done about it.
-enum class Action : uint8_t { Reported, Edited, Bridged, Refused, EndedStep, RanUnchecked };
+enum class Action : uint8_t {
+  Reported,
+  Edited,
+  Bridged,
+  Refused,
+  RefusedInProlog,
+  EndedStep,
+  RanUnchecked
+};
 
 struct Message {
   Kind kind = Kind::Unchecked;

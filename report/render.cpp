@@ -62,6 +62,7 @@ std::string render(const Message& message, bool colour) {
   for (const std::string& line : message.evidence) text += "  " + printable(line) + "\n";
   if (!message.remedy.empty()) text += "  " + printable(message.remedy) + "\n";
   if (message.action == Action::Refused) text += "  To run anyway: --mpi-check=warn\n";
+  if (message.action == Action::RefusedInProlog) text += "  To run anyway: --prolog=none\n";
   return text;
 }
 

@@ -114,6 +114,7 @@ ElfFile::ElfFile(std::string_view bytes) : bytes_(bytes) {
              std::memcmp(header.e_ident, __ehdr_start.e_ident, EI_VERSION) != 0) {
     *this = {State::Foreign, "is built for " + machine_name(header) + ", but this node is " +
                                  machine_name(__ehdr_start)};
+    is_32_bit_ = header.e_machine == EM_386 || header.e_machine == EM_ARM;
   } else {
     read_segments(header);
     if (good()) find_literals(header);

@@ -29,6 +29,9 @@ class ElfFile {
   bool good() const { return state_ == State::Good; }
   const std::string& problem() const { return problem_; }  // completes "FILE ..."
 
+  // Of a Foreign file: a 64-bit kernel may still run it.
+  bool is_32_bit() const { return is_32_bit_; }
+
   std::string_view interpreter() const { return interpreter_; }
   std::string_view soname() const { return soname_; }
   const std::vector<std::string_view>& needed() const { return needed_; }
@@ -70,6 +73,7 @@ class ElfFile {
   std::string_view strings_, symbols_, gnu_hash_, sysv_hash_;
   std::vector<std::string_view> needed_;
   bool audits_ = false;
+  bool is_32_bit_ = false;
   mutable std::optional<std::vector<std::string_view>> imports_;
 };
 

@@ -20,13 +20,13 @@ Words obstacles(const Image& image, const Runtime& runtime, const std::string& f
   return reasons;
 }
 
-void report(const Facts& facts, const char* id, Severity severity, const std::string& what,
+void report(const Facts& facts, Kind kind, Severity severity, const std::string& what,
             const std::string& setting, Words evidence, Findings& out) {
   const std::string& loader = facts.image->interpreter();
   const std::string message = fmt::format("{} cannot load {}: {}, which its loader {} cannot load",
                                           facts.subject(), what, evidence.front(), loader);
   evidence.push_back("asked for by " + setting);
-  out.push_back({id, severity, message, evidence,
+  out.push_back({kind, severity, message, evidence,
                  "Add the library's folder to LD_LIBRARY_PATH. If the loader is not the system's, "
                  "it does not search the system's folders: relink with the system's."});
 }
@@ -65,7 +65,7 @@ void providers(const Facts& facts, const Runtime& runtime, Findings& out) {
   if (evidence.empty()) return;
   // Other MPIs may use UCX or shared memory instead.
   const bool certain = intel && lower(env.get("I_MPI_FABRICS")) != "shm";
-  report(facts, "fabric-provider", certain ? Severity::Error : Severity::Warning,
+  report(facts, Kind::FabricProvider, certain ? Severity::Error : Severity::Warning,
          "the fabric provider " + wanted, fmt::format("{}={}", variable, env.get(variable)),
          evidence, out);
 }
@@ -79,7 +79,7 @@ void components(const Facts& facts, const Runtime& runtime, Findings& out) {
       const Words reasons = file.empty() ? Words() : obstacles(*facts.image, runtime, file);
       if (reasons.empty()) continue;
       // Only the pml framework is opened by every run.
-      report(facts, "mpi-component", framework == "pml" ? Severity::Error : Severity::Warning,
+      report(facts, Kind::MpiComponent, framework == "pml" ? Severity::Error : Severity::Warning,
              fmt::format("the component {}/{}", framework, name),
              fmt::format("OMPI_MCA_{}={}", framework, wanted), reasons, out);
     }

@@ -13,7 +13,7 @@ void nested_launcher(const Facts& facts, const Situation& situation, Findings& o
                        {"mpirun", "mpiexec", "orterun", "prterun", "oshrun"})) {
     return;
   }
-  out.push_back({"nested-launcher",
+  out.push_back({Kind::NestedLauncher,
                  Severity::Warning,
                  fmt::format("srun starts {} copies of {}, and each starts an MPI job of its own",
                              situation.layout->tasks(), target.label),

@@ -10,7 +10,7 @@ void no_home(const Launch& launch, Findings& out) {
       parse_version(launch.runtime.version) < Version{5}) {
     return;
   }
-  out.push_back({"no-home",
+  out.push_back({Kind::NoHome,
                  Severity::Error,
                  launch.facts.subject() + " does not start without HOME",
                  {"HOME is not among the task's variables"},

@@ -32,7 +32,7 @@ void memory_binding(const Launch& launch, Findings& out) {
   const std::string setting = name + "=" + launch.env.get(name);
   const std::string subject = launch.facts.subject();
   if (node.mbind_forbidden) {
-    out.push_back({"memory-binding",
+    out.push_back({Kind::MemoryBinding,
                    Severity::Warning,
                    subject + " is set to bind memory, but mbind is forbidden here",
                    {setting, "mbind: Operation not permitted"},
@@ -40,7 +40,7 @@ void memory_binding(const Launch& launch, Findings& out) {
   } else if (name == "I_MPI_BIND_NUMA" && !node.allowed_memory_nodes.empty() &&
              any(parse_number_ranges(launch.env.get(name)),
                  [&](int wanted) { return !has(node.allowed_memory_nodes, wanted); })) {
-    out.push_back({"memory-binding",
+    out.push_back({Kind::MemoryBinding,
                    Severity::Warning,
                    subject + " is set to bind memory to nodes outside this job's cpuset",
                    {setting, "allowed memory nodes: " + number_ranges(node.allowed_memory_nodes)},
@@ -54,7 +54,7 @@ void shm_space(const NodeFacts& node, int local_tasks, Findings& out) {
   const uint64_t wanted = shm_per_rank * local_tasks;
   if (!node.shm_free || *node.shm_free >= wanted) return;
   out.push_back(
-      {"shm-space",
+      {Kind::ShmSpace,
        Severity::Warning,
        fmt::format("/dev/shm has too little room for {} ranks", local_tasks),
        {fmt::format("{} KiB free, about {} KiB wanted", *node.shm_free >> 10, wanted >> 10)},
@@ -63,7 +63,7 @@ void shm_space(const NodeFacts& node, int local_tasks, Findings& out) {
 
 void locked_memory(const NodeFacts& node, Findings& out) {
   if (node.rdma_device.empty() || node.locked_memory_limit >= least_locked_memory) return;
-  out.push_back({"locked-memory",
+  out.push_back({Kind::LockedMemory,
                  Severity::Warning,
                  "the locked-memory limit is too low for RDMA",
                  {fmt::format("ulimit -l: {} KiB", node.locked_memory_limit >> 10),

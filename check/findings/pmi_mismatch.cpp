@@ -31,7 +31,7 @@ void pmi_mismatch(const Launch& launch, Findings& out) {
   const Client* client = launch.attempt.client;
   // Cray's library has ways of its own that we have not seen run.
   const bool certain = launch.facts.calls_init && (!client || client->route != Route::Pals);
-  Finding finding{"pmi-mismatch", certain ? Severity::Error : Severity::Warning, cause(launch)};
+  Finding finding{Kind::PmiMismatch, certain ? Severity::Error : Severity::Warning, cause(launch)};
   finding.evidence = {launch.attempt.runs_alone
                           ? "unrepaired, each task would run alone as rank 0 of 1"
                           : "unrepaired, it would abort at start-up"};
@@ -39,11 +39,11 @@ void pmi_mismatch(const Launch& launch, Findings& out) {
 
   const std::string named = launch.env.get("I_MPI_PMI_LIBRARY");
   if (runtime.forced || !runtime.forced_problem.empty()) {
-    finding.id = "intel-pmi-library";
+    finding.kind = Kind::IntelPmiLibrary;
     finding.evidence.push_back("I_MPI_PMI_LIBRARY=" + named);
     if (!runtime.forced) {
-      finding.message = fmt::format("{} would load I_MPI_PMI_LIBRARY={}, which {}",
-                                    launch.facts.subject(), named, runtime.forced_problem);
+      finding.sentence = fmt::format("{} would load I_MPI_PMI_LIBRARY={}, which {}",
+                                     launch.facts.subject(), named, runtime.forced_problem);
     }
   }
   finding.repair = Repair::Bridge;

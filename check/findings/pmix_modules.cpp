@@ -31,7 +31,7 @@ void security(const Launch& launch, Findings& out) {
   const bool fails = chosen.empty() ? !shares_one : !leaves_any(chosen, offered);
   if (!fails && !(chosen.empty() && follows && lacks_munge)) return;
 
-  Finding finding{"pmix-security",
+  Finding finding{Kind::PmixSecurity,
                   fails || older_than(pmix, {3, 2, 4}) ? Severity::Error : Severity::Warning,
                   fmt::format("the PMIx client of {} cannot use the security mode \"{}\" of "
                               "Slurm's server",
@@ -50,14 +50,14 @@ void security(const Launch& launch, Findings& out) {
 void data_store(const Launch& launch, Findings& out) {
   const std::string mode = launch.env.find("PMIX_GDS_MODULE").value_or("ds21,ds12,hash");
   const std::string chosen = launch.env.get("PMIX_MCA_gds");
-  Finding finding{"pmix-store", Severity::Error};
+  Finding finding{Kind::PmixStore, Severity::Error};
   if (!chosen.empty() && !leaves_any(chosen, {"hash"})) {
     // Every client needs hash for its own data, whatever it shares with the server.
-    finding.message = fmt::format("PMIX_MCA_gds={} leaves {} without the hash data store", chosen,
-                                  launch.facts.subject());
+    finding.sentence = fmt::format("PMIX_MCA_gds={} leaves {} without the hash data store", chosen,
+                                   launch.facts.subject());
   } else if (chosen.empty() && contains(mode, "ds") && older_than(launch.runtime.pmix, {4})) {
     finding.severity = Severity::Warning;
-    finding.message = fmt::format(
+    finding.sentence = fmt::format(
         "the old PMIx client of {} can misread the server's shared-memory store, and then finds no "
         "two ranks on one node",
         launch.facts.subject());

@@ -9,7 +9,7 @@ void preload(const Facts& facts, Findings& out) {
   if (!facts.image) return;
   const Image& image = *facts.image;
   if (!image.listing().ignored_preloads.empty()) {
-    out.push_back({"preload-unloadable", Severity::Warning,
+    out.push_back({Kind::PreloadUnloadable, Severity::Warning,
                    fmt::format("{} would run without a library in LD_PRELOAD", facts.target.label),
                    image.listing().ignored_preloads,
                    "Correct the path, or use a build for this node."});
@@ -21,7 +21,7 @@ void preload(const Facts& facts, Findings& out) {
       contains(image.env().get("ASAN_OPTIONS"), "verify_asan_link_order=0")) {
     return;
   }
-  out.push_back({"preload-before-asan",
+  out.push_back({Kind::PreloadBeforeAsan,
                  Severity::Error,
                  fmt::format("{} uses AddressSanitizer, which must be loaded before any preload",
                              facts.target.label),

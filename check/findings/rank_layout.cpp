@@ -23,7 +23,7 @@ void intel_guess(const Launch& launch, Findings& out) {
       (flavor != Flavor::Pmi1Wire && flavor != Flavor::LibPmi)) {
     return;
   }
-  Finding finding{"intel-layout", Severity::Warning,
+  Finding finding{Kind::IntelLayout, Severity::Warning,
                   launch.facts.subject() +
                       " guesses the layout on PMI-1, and an uneven one fails "
                       "with \"unable to allocate shared memory\""};
@@ -66,7 +66,7 @@ void rank_layout(const Launch& launch, Findings& out) {
   if (launch.uses(Route::Wire) && layout &&
       slurm_map_is_bad(*layout, launch.situation.slurm_release)) {
     out.push_back(
-        {"rank-map",
+        {Kind::RankMap,
          Severity::Warning,
          fmt::format("Slurm's pmi2 cannot tell {} which ranks share a node in this layout",
                      launch.facts.subject()),

@@ -15,7 +15,7 @@ void early_fence(const Launch& launch, Findings& out) {
       !launch.situation.may_span_nodes() || lower(launch.env.get("SLURM_PMIX_FENCE")) == "ring") {
     return;
   }
-  out.push_back({"pmix-fence",
+  out.push_back({Kind::PmixFence,
                  Severity::Warning,
                  fmt::format("on several nodes Slurm's PMIx barrier can end early, which often "
                              "crashes {}",
@@ -33,7 +33,7 @@ void second_session(const Launch& launch, Findings& out) {
   for (const Runtime& other : launch.facts.runtimes) {
     if (!other.object.preload_only || other.family != &pmi_client_family) continue;
     out.push_back(
-        {"preload-pmi",
+        {Kind::PreloadPmi,
          Severity::Warning,
          fmt::format("the preload {} uses PMI too, and Slurm's pmi2 serves each task once",
                      other.object.name),

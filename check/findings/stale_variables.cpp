@@ -25,7 +25,7 @@ Words leftovers(const Launch& launch) {
 void outer_launch(const Launch& launch, Findings& out) {
   const Words names = leftovers(launch);
   if (names.empty() || !launch.connects) return;  // The bridge clears them anyway.
-  Finding finding{"stale-pmi-variables", Severity::Warning,
+  Finding finding{Kind::StalePmiVariables, Severity::Warning,
                   fmt::format("{} would see {} from an outer launch", launch.facts.subject(),
                               join(names, ", "))};
   for (const std::string& name : names) {
@@ -52,7 +52,7 @@ void nvshmem_bootstrap(const Launch& launch, Findings& out) {
   if (!launch.connects || (client && reaches(client->route, server))) return;
   const char* right = server == Server::Pmix ? "PMIX" : "PMI";
   out.push_back(
-      {"nvshmem-bootstrap",
+      {Kind::NvshmemBootstrap,
        Severity::Warning,
        fmt::format("{}={} does not suit {}", nvshmem_variable, *value, launch.situation.served),
        {launch.facts.subject() + " also uses NVSHMEM"},

@@ -63,7 +63,7 @@ void symbol_clash(const Facts& facts, Findings& out) {
   for (auto& [pair, names] : shared_symbols({open_object(hcoll), open_object(ml)})) {
     const std::string setting = without_ml(image.env().get("OMPI_MCA_coll"));
     names.resize(std::min<size_t>(names.size(), 5));
-    out.push_back({"symbol-clash",
+    out.push_back({Kind::SymbolClash,
                    Severity::Error,
                    fmt::format("{} would load hcoll and the coll/ml component, which export the "
                                "same symbols and crash MPI_Init",
@@ -97,7 +97,7 @@ void duplicate_symbols(const Facts& facts, Findings& out) {
     const Object& first = objects[pair.first];
     const Object& second = objects[pair.second];
     if (is_glibc(first) && is_glibc(second)) continue;
-    out.push_back({"duplicate-symbols", Severity::Info,
+    out.push_back({Kind::DuplicateSymbols, Severity::Info,
                    fmt::format("{} and {} both export {} symbol{}", first.name, second.name,
                                names.size(), names.size() == 1 ? "" : "s"),
                    names, fmt::format("Often harmless. All callers get those of {}.", first.name)});

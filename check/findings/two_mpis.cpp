@@ -27,7 +27,7 @@ void wrong_abi(const Facts& facts, const Runtime& runtime, Findings& out) {
       (library.name == "libmpi.so.12" && library.elf->soname() != library.name);
   const bool wants_open_mpi = uses_open_mpi_handles(*program.elf);
   if (gets_open_mpi ? wants_open_mpi || !asked_for_mpich : !wants_open_mpi) return;
-  out.push_back({"wrong-mpi",
+  out.push_back({Kind::WrongMpi,
                  Severity::Error,
                  fmt::format("{} was built for {}, but would load {}", facts.target.label,
                              gets_open_mpi ? "MPICH" : "Open MPI", runtime.title()),
@@ -45,7 +45,7 @@ void two_mpis(const Facts& facts, Findings& out) {
       continue;
     }
     if (!other.object.preload_only && own_is_mpi) {
-      out.push_back({"two-mpis",
+      out.push_back({Kind::TwoMpis,
                      Severity::Error,
                      fmt::format("{} would load two MPI libraries", facts.target.label),
                      {row(*own), row(other)},
@@ -53,7 +53,7 @@ void two_mpis(const Facts& facts, Findings& out) {
       return;
     }
     if (own_is_mpi) {
-      out.push_back({"preload-mpi",
+      out.push_back({Kind::PreloadMpi,
                      Severity::Warning,
                      fmt::format("a preload brings {} into {}", other.title(), facts.subject()),
                      {row(*own), join(other.object.chain(), " -> ")},

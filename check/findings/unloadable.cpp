@@ -36,7 +36,7 @@ void missing_libraries(const Facts& facts, Findings& out) {
   }
   if (names.empty()) return;
   evidence.push_back("loader: " + image.interpreter());
-  out.push_back({"missing-library", Severity::Error,
+  out.push_back({Kind::MissingLibrary, Severity::Error,
                  fmt::format("{} needs {}, which its loader cannot find", facts.target.label,
                              join(names, ", ")),
                  evidence, library_remedy(image)});
@@ -45,14 +45,14 @@ void missing_libraries(const Facts& facts, Findings& out) {
 void broken_program(const Target& target, Findings& out) {
   const ElfFile::State state = target.elf->state();
   // binfmt_misc may run another architecture or format, and execute-only files do run.
-  const bool emulated =
-      contains(target.elf->problem(), "32-bit") ||
-      any(list_folder("/proc/sys/fs/binfmt_misc"),
-          [](const std::string& handler) { return starts_with(handler, "qemu"); });
+  const bool emulated = target.elf->is_32_bit() || any(list_folder("/proc/sys/fs/binfmt_misc"),
+                                                       [](const std::string& handler) {
+                                                         return starts_with(handler, "qemu");
+                                                       });
   const bool certain = state == ElfFile::State::Missing || state == ElfFile::State::Corrupt ||
                        (state == ElfFile::State::Foreign && !emulated);
   out.push_back(
-      {state == ElfFile::State::Foreign ? "foreign-architecture" : "bad-program",
+      {state == ElfFile::State::Foreign ? Kind::ForeignArchitecture : Kind::BadProgram,
        certain ? Severity::Error : Severity::Warning,
        fmt::format("{} {}", target.label,
                    target.elf->good() ? "is behind too many wrappers" : target.elf->problem()),
@@ -68,7 +68,7 @@ void unloadable(const Facts& facts, Findings& out) {
   if (facts.target.kind == Target::Kind::Broken) broken_program(facts.target, out);
   if (const std::string& missing = facts.target.missing_interpreter; !missing.empty()) {
     out.push_back(
-        {"bad-interpreter",
+        {Kind::BadInterpreter,
          Severity::Error,
          fmt::format("{} cannot start: its interpreter {} does not exist", label, missing),
          {"#!" + missing},
@@ -80,13 +80,13 @@ void unloadable(const Facts& facts, Findings& out) {
   if (!image.unlisted().empty()) {
     const ElfFile::State loader = ElfFile::open(image.interpreter())->state();
     if (loader != ElfFile::State::Good && loader != ElfFile::State::Unreadable) {
-      out.push_back({"bad-interpreter",
+      out.push_back({Kind::BadInterpreter,
                      Severity::Error,
                      fmt::format("{} cannot start: {}", label, image.unlisted()),
                      {"PT_INTERP: " + image.interpreter()},
                      "Run it where that loader exists, or relink it with the system's."});
     } else {
-      out.push_back({"libraries-unknown",
+      out.push_back({Kind::LibrariesUnknown,
                      Severity::Info,
                      fmt::format("the libraries of {} are unknown: {}", label, image.unlisted()),
                      {"PT_INTERP: " + image.interpreter()},
@@ -94,7 +94,7 @@ void unloadable(const Facts& facts, Findings& out) {
     }
   }
   if (!image.listing().errors.empty()) {
-    out.push_back({"bad-library", Severity::Error,
+    out.push_back({Kind::BadLibrary, Severity::Error,
                    fmt::format("{} would get a library that its loader rejects", label),
                    image.listing().errors,
                    "Check LD_LIBRARY_PATH, or rebuild the program on this system."});

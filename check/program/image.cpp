@@ -46,6 +46,7 @@ Image::Image(const std::string& label, const std::string& path, std::shared_ptr<
   loader_command_.push_back(subject);
   auto listing = list(env_);
   if (!listing) {
+    loader_failed_ = true;
     unlisted_ = "its loader crashed or hung: a library may be truncated or not a regular file";
     return;
   }

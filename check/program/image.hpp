@@ -36,6 +36,8 @@ class Image {
 
   // Why the libraries are not known; empty if they are.
   const std::string& unlisted() const { return unlisted_; }
+  // The loader was asked, and crashed or hung. On another node it may well answer.
+  bool loader_failed() const { return loader_failed_; }
 
   const Object* provider_of(std::string_view symbol) const;
   const Object* named(std::string_view prefix) const;
@@ -56,6 +58,7 @@ class Image {
   std::string interpreter_;
   Words loader_command_;
   std::string unlisted_;
+  bool loader_failed_ = false;
   Listing listing_;
   std::vector<Object> objects_;
 };

@@ -4,9 +4,9 @@
 
 #include "check/findings/findings.hpp"
 #include "check/json.hpp"
-#include "check/report.hpp"
 #include "check/site/slurm_conf.hpp"
 #include "prolog/validator/commands.hpp"
+#include "report/render.hpp"
 
 namespace mpicheck::validator {
 namespace {
@@ -58,7 +58,7 @@ std::string describe_outcome(const Assessment& assessment, bool colour) {
   std::string text = painted(texts.at(static_cast<size_t>(outcome)), severity, colour);
   for (const Finding& finding : assessment.findings) {
     if (finding.about_server || finding.severity == Severity::Error) {
-      text += " [" + finding.id + "]";
+      text += fmt::format(" [{}]", id_of(finding.kind));
     }
   }
   return text;
@@ -123,7 +123,8 @@ int inspect(const Words& command, const InspectOptions& options) {
           fmt::format("{:<22} {}\n", printable(type) + (type == site_default ? " (default)" : ""),
                       describe_outcome(outcome, colour));
     }
-    for (const Finding& finding : assessment.findings) text += "\n" + describe(finding, colour);
+    for (const Finding& finding : assessment.findings)
+      text += "\n" + render(finding.message(), colour);
   }
   write_all(STDOUT_FILENO, text);
   _exit(exit_status(assessment));  // Faster than unmapping each library in turn.

@@ -26,21 +26,21 @@ void check_plugin_file(const std::string& path, const Words& folders, Findings& 
   const std::string built_for = release_of(*plugin);
   const std::string slurm = installed_release(folders);
   if (!plugin->good()) {
-    out.push_back({"plugin-unloadable",
+    out.push_back({Kind::PluginUnloadable,
                    Severity::Error,
                    "the plugin " + path + " " + plugin->problem(),
                    {path},
                    "Install it, or correct the path in plugstack.conf."});
   } else if (!slurm.empty() && built_for != slurm) {
     out.push_back(
-        {"plugin-release",
+        {Kind::PluginRelease,
          Severity::Error,
          fmt::format("the plugin was built for Slurm {}, but this node has {}", built_for, slurm),
          {path},
          "Rebuild the plugin against this Slurm."});
   } else if (access(installation.launcher().c_str(), X_OK) != 0 ||
              access(installation.agent().c_str(), X_OK) != 0) {
-    out.push_back({"plugin-unloadable",
+    out.push_back({Kind::PluginUnloadable,
                    Severity::Error,
                    "the launcher or the agent is not beside the plugin",
                    {installation.folder},
@@ -63,7 +63,7 @@ bool check_plugin(const SlurmConf& conf, const Words& folders, Findings& out) {
     }
     if (++lines > 1) problems.emplace_back("the plugin is listed twice");
     for (const std::string& problem : problems) {
-      out.push_back({"plugstack-line",
+      out.push_back({Kind::PlugstackLine,
                      Severity::Error,
                      problem,
                      {conf.plugstack_path() + ": " + join(line, " ")},
@@ -71,7 +71,7 @@ bool check_plugin(const SlurmConf& conf, const Words& folders, Findings& out) {
     }
   }
   if (lines == 0) {
-    out.push_back({"plugin-not-enabled",
+    out.push_back({Kind::PluginNotEnabled,
                    Severity::Info,
                    "the plugin is not in plugstack.conf",
                    {conf.plugstack_path()},
@@ -125,7 +125,7 @@ void check_mpi_plugins(const SlurmConf& conf, const Words& folders, Findings& ou
     }
     if (reasons.empty()) continue;
     reasons.insert(reasons.begin(), path);
-    out.push_back({"mpi-plugin", Severity::Error,
+    out.push_back({Kind::MpiPlugin, Severity::Error,
                    fmt::format("Slurm lists --mpi={}, but cannot load it", type), reasons,
                    ends_with(reasons.back(), "libpmix.so is missing")
                        ? "Install libpmix-dev or pmix-devel, which have the name that Slurm opens."
@@ -133,7 +133,7 @@ void check_mpi_plugins(const SlurmConf& conf, const Words& folders, Findings& ou
   }
   const std::string chosen = conf.get("MpiDefault");
   if (!chosen.empty() && !types.empty() && !has(types, chosen) && chosen != "openmpi") {
-    out.push_back({"mpi-plugin",
+    out.push_back({Kind::MpiPlugin,
                    Severity::Error,
                    "MpiDefault=" + chosen + " is not installed",
                    {"installed: " + join(types, ", ")},
@@ -157,7 +157,7 @@ void check_scripts(const SlurmConf& conf, Findings& out) {
         }
         // srun's scripts need to be only where srun runs.
         out.push_back(
-            {"prolog-script",
+            {Kind::PrologScript,
              starts_with(key, "Srun") ? Severity::Warning : Severity::Error,
              fmt::format("the {} {} {}", key, path, found ? "is not executable" : "does not exist"),
              {conf.path()},
@@ -172,7 +172,7 @@ void check_shm(const NodeFacts& node, Findings& out) {
   struct statvfs mount {};
   if (stat("/dev/shm", &status) != 0 || (status.st_mode & S_IRWXO) != S_IRWXO ||
       statvfs("/dev/shm", &mount) != 0 || (mount.f_flag & ST_RDONLY) != 0) {
-    out.push_back({"shm-unusable",
+    out.push_back({Kind::ShmUnusable,
                    Severity::Error,
                    "users cannot write to /dev/shm",
                    {fmt::format("mode {:o}", status.st_mode & 07777)},
@@ -188,7 +188,7 @@ void check_topology(const Environment& env, const Installation& installation, Fi
   const bool loaded = run.finished && run.exit_code == 0 && counts.size() == 3;
   if (loaded && lines.size() == 1 && !has(counts, "0")) return;
   // A slow answer may only mean that a job is loading the node.
-  out.push_back({"topology", !loaded && run.finished ? Severity::Error : Severity::Warning,
+  out.push_back({Kind::Topology, !loaded && run.finished ? Severity::Error : Severity::Warning,
                  loaded ? "hwloc finds this node's topology incomplete or inconsistent"
                         : "the agent cannot start, or hwloc cannot read this node's topology",
                  lines.empty() ? Words{installation.agent()} : lines,
@@ -203,7 +203,7 @@ Findings check_node(const Environment& env, const Installation& installation) {
   const Words folders = find_plugin_folders(conf, env);
   bool enabled = false;
   if (conf.path().empty()) {
-    out.push_back({"no-slurm-conf",
+    out.push_back({Kind::NoSlurmConf,
                    Severity::Warning,
                    "no slurm.conf was found",
                    {"SLURM_CONF=" + env.get("SLURM_CONF")},
@@ -213,12 +213,13 @@ Findings check_node(const Environment& env, const Installation& installation) {
     check_scripts(conf, out);
   }
   check_mpi_plugins(conf, folders, out);
-  if (find_slurm_libpmi(env).empty()) {
-    out.push_back({"no-libpmi",
-                   enabled ? Severity::Error : Severity::Warning,
-                   "Slurm's libpmi is not installed, so steps on several nodes cannot be bridged",
+  if (!enabled && find_slurm_libpmi(env).empty()) {
+    out.push_back({Kind::NoLibpmi,
+                   Severity::Warning,
+                   "Slurm's libpmi is not installed, so `mpi-check run` cannot bridge a step on "
+                   "several nodes",
                    {"libpmi.so.0"},
-                   "Install libpmi0, slurm-smd-libpmi0 or slurm-libpmi."});
+                   "Enable the plugin, or install libpmi0, slurm-smd-libpmi0 or slurm-libpmi."});
   }
   const NodeFacts node = NodeFacts::measure();
   check_shm(node, out);

@@ -2,10 +2,10 @@
 #include <unistd.h>
 
 #include "check/plan.hpp"
-#include "check/report.hpp"
 #include "launch/preload.hpp"
 #include "prolog/validator/commands.hpp"
 #include "prolog/validator/node_checks.hpp"
+#include "report/render.hpp"
 
 namespace mpicheck::validator {
 namespace {
@@ -24,14 +24,17 @@ Checked check_command(const Words& command, const Environment& env, const char* 
   Ticket ticket = Ticket::parse(env.get(handoff::ticket)).value_or(Ticket{});
   const Mode mode = ticket.mode;
   if (mode == Mode::Off) ticket.mode = Mode::Warn;
-  return {assessment, mode, join(make_plan(facts, assessment, situation, ticket, true).report, "")};
+  const Plan plan = make_plan(facts, assessment, situation, ticket);
+  return {assessment, mode,
+          render(plan.need == Need::Bridge || plan.need == Need::Either ? plan.on_bridge
+                                                                        : plan.on_slurm)};
 }
 
 // A non-zero exit drains the node, so nothing of the job's is looked at.
 int node_prolog(const Environment& env) {
   int status = fine;
   for (const Finding& finding : check_node(env.select({"SLURM_CONF="}), own_installation())) {
-    if (finding.severity != Severity::Info) write_all(STDERR_FILENO, describe(finding));
+    if (finding.severity != Severity::Info) write_all(STDERR_FILENO, render(finding.message()));
     if (finding.severity == Severity::Error) status = would_fail;
   }
   return status;
@@ -61,7 +64,7 @@ int srun_prolog(const Words& command, const Environment& env) {
                     parse_server(env.get("SLURM_MPI_TYPE")) == Server::None;
   for (const Finding& finding : checked.assessment.findings) {
     if (farm || !finding.about_server || finding.severity != Severity::Error) continue;
-    write_all(STDERR_FILENO, describe(finding) + "  To run anyway: --prolog=none\n");
+    write_all(STDERR_FILENO, render(finding.message(Action::RefusedInProlog)));
     return would_fail;
   }
   write_all(STDERR_FILENO, checked.report);

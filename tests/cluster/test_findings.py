@@ -345,11 +345,6 @@ def test_memory_binding(cluster, shop):
 
 def test_every_id_is_documented():
     root = SOURCES.parent.parent
-    code = "".join(path.read_text() for folder in ("check", "pmishim", "prolog", "spank")
-                   for path in (root / folder).rglob("*.cpp"))
-    code += "".join(path.read_text() for path in (root / "pmishim").rglob("*.hpp"))
-    documented = set(re.findall(r"^\| `([a-z-]+)` \|", (root / "docs/findings.md").read_text(), re.MULTILINE))
-    used = set(re.findall(r'\{\s*"([a-z-]+)",\s+(?:\w[^"]*)?Severity', code)
-               + re.findall(r" \[([a-z-]+)\]\\n", code))
-    assert len(used) > 25 and used <= documented
-    assert all(f'"{name}"' in code or f"[{name}]" in code for name in documented)
+    kinds = re.findall(r'ROW\(\w+, "([a-z-]+)"\)', (root / "report/kind.hpp").read_text())
+    documented = re.findall(r"^\| `([a-z-]+)` \|", (root / "docs/findings.md").read_text(), re.MULTILINE)
+    assert kinds and sorted(kinds) == sorted(documented)

@@ -62,13 +62,19 @@ def test_a_listed_mpi_plugin_that_cannot_load(cluster):
 
 
 @pytest.mark.parametrize("mount, expected", [
-    (["--bind", "/dev/null", system_library("libpmi.so.0")], ("unfit", ["no-libpmi"])),
     (["-t", "tmpfs", "-o", "mode=755", "tmpfs", "/dev/shm"], ("unfit", ["shm-unusable"])),
     (["-t", "tmpfs", "-o", "size=64k", "tmpfs", "/dev/shm"], ("fit", ["shm-space"])),
 ])
 def test_node_faults(cluster, mount, expected):
     with cluster.mounted(["n1"], *mount):
         assert node_report(cluster)[:2] == expected
+
+
+def test_slurms_libpmi_is_needed_only_without_the_plugin(cluster):
+    with cluster.mounted(["n1"], "--bind", "/dev/null", system_library("libpmi.so.0")):
+        assert node_report(cluster)[:2] == ("fit", [])
+        cluster.set_plugstack(lines=[])
+        assert node_report(cluster)[:2] == ("fit", ["plugin-not-enabled", "no-libpmi"])
 
 
 def test_topology(cluster):

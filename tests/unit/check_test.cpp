@@ -38,6 +38,10 @@ std::string outcomes(const Facts& facts, const Environment& env = {}) {
   return join(names, " ");
 }
 
+Plan plan_for(const Facts& facts, const Situation& situation, const Ticket& ticket) {
+  return make_plan(facts, assess(facts, situation), situation, ticket);
+}
+
 const Client wire{Flavor::Pmi1Wire, Route::Wire};
 const Client pmix{Flavor::Pmix, Route::Pmix, "libpmix.so.2"};
 const Client libpmi{Flavor::LibPmi, Route::Srun, "libpmi.so.0"};
@@ -74,22 +78,50 @@ BOOST_AUTO_TEST_CASE(every_plan_keeps_the_promise) {
         facts_with(hpe_mpt_family, {libpmi2}), facts_with(pmi_client_family, {libpmi})}) {
     for (const Server server : all_servers) {
       for (const Mode mode : {Mode::Warn, Mode::Strict, Mode::Fix, Mode::Bridge}) {
-        for (const bool can_bridge : {false, true}) {
-          const Situation situation = two_nodes(server);
-          const Assessment assessment = assess(facts, situation);
-          const Plan plan = make_plan(facts, assessment, situation, {mode, true}, can_bridge);
-          const bool doomed = assessment.outcome >= Outcome::RunsAlone;
-          BOOST_TEST((plan.stance != Stance::Refuse || doomed));
-          BOOST_TEST((plan.stance != Stance::Leave || !doomed || mode == Mode::Warn));
-          BOOST_TEST((plan.stance != Stance::Bridge || (can_bridge && mode >= Mode::Fix)));
-          BOOST_TEST((plan.cures.empty() || mode >= Mode::Fix));
-          if (mode != Mode::Bridge) {
-            BOOST_TEST(plan.report.empty() == (assessment.outcome == Outcome::Works));
-          }
-        }
+        const Situation situation = two_nodes(server);
+        const Assessment assessment = assess(facts, situation);
+        const Plan plan = make_plan(facts, assessment, situation, {mode, true});
+        const bool doomed = assessment.outcome >= Outcome::RunsAlone;
+        const bool bridged = plan.need == Need::Either || plan.need == Need::Bridge;
+        BOOST_TEST((plan.need >= Need::Bridge) == (doomed && mode != Mode::Warn));
+        BOOST_TEST((plan.need == Need::Nothing) == (mode == Mode::Warn));
+        BOOST_TEST((!bridged || (!plan.offer.empty() && mode >= Mode::Fix)));
+        BOOST_TEST((plan.cures.empty() || mode >= Mode::Fix));
+        BOOST_TEST(plan.on_slurm.empty() == (assessment.outcome == Outcome::Works));
+        if (bridged && mode == Mode::Fix) BOOST_TEST(plan.on_bridge.size() == 1);
       }
     }
   }
+}
+
+BOOST_AUTO_TEST_CASE(needs_of_a_program_with_no_mpi_in_sight) {
+  Facts facts;
+  facts.command = {"script"};
+  facts.target.kind = Target::Kind::Script;
+  facts.opaque = true;
+  const auto need = [&](const Ticket& ticket) {
+    const Plan plan = plan_for(facts, two_nodes(Server::Pmi2), ticket);
+    BOOST_TEST(plan.offer.empty() == (plan.need == Need::Nothing));
+    BOOST_TEST(!plan.offer.may_call_srun);
+    return plan.need;
+  };
+  BOOST_TEST((need({Mode::Fix, true}) == Need::Either));
+  BOOST_TEST((need({Mode::Fix, false}) == Need::Any));
+  BOOST_TEST((need({Mode::Fix, false, true}) == Need::Nothing));
+  BOOST_TEST((need({Mode::Strict, true}) == Need::Nothing));
+  BOOST_TEST((need({Mode::Warn, true}) == Need::Nothing));
+  facts.target.kind = Target::Kind::Launcher;
+  BOOST_TEST((need({Mode::Bridge, true}) == Need::Nothing));
+}
+
+BOOST_AUTO_TEST_CASE(a_program_that_spawns_keeps_the_server_that_can) {
+  Facts facts = facts_with(mpich_family, {wire, pmix});
+  facts.calls_spawn = true;
+  const Plan on_pmi2 = plan_for(facts, two_nodes(Server::Pmi2), {Mode::Bridge, true});
+  BOOST_TEST((on_pmi2.need == Need::Slurm && on_pmi2.worse_on_bridge));
+  facts.runtimes[0].clients = {pmix};
+  const Plan on_pmix = plan_for(facts, two_nodes(Server::Pmix), {Mode::Bridge, true});
+  BOOST_TEST((on_pmix.need == Need::Either && !on_pmix.worse_on_bridge));
 }
 
 BOOST_AUTO_TEST_CASE(wrappers) {

@@ -1,0 +1,83 @@
+#include "check/offer.hpp"
+
+#include "check/families/nvshmem.hpp"
+
+namespace mpicheck {
+namespace {
+
+// PMIx's shared store is in /dev/shm, and ends ranks with SIGBUS if that fills up.
+constexpr uint64_t room_for_shared_store = 256 << 20;
+
+// Settings of Slurm's server, or of an outer launch, which would lead away from the agent.
+Edits other_servers_removed() {
+  Edits edits = {Edit::unset_prefix("PMIX_SERVER_"), Edit::unset_prefix("PMIX_DSTORE_")};
+  for (const char* name :
+       {"PMI_FD", "PMI_PORT", "PMI_ID", "PMI_RANK", "PMI_SIZE", "PMI_JOBID", "PMI_SPAWNED",
+        "PMI_CONTROL_PORT", "PMIX_NAMESPACE", "PMIX_RANK", "PMIX_ID", "PMIX_VERSION",
+        "PMIX_HOSTNAME", "PMIX_SECURITY_MODE", "PMIX_GDS_MODULE", "PMIX_PTL_MODULE", "PMIX_MCA_ptl",
+        "PMIX_BFROP_BUFFER_TYPE", "PMIX_SYSTEM_TMPDIR"}) {
+    edits.push_back(Edit::unset(name));
+  }
+  return edits;
+}
+
+Offer offer_everything(const Installation& installation) {
+  Offer offer;
+  offer.wire = offer.pmix = offer.by_port = true;
+  offer.edits = other_servers_removed();
+  offer.edits.push_back(Edit::prepend("LD_LIBRARY_PATH", installation.shim_folder()));
+  extend(offer.edits, steer_any_mpich());
+  extend(offer.edits, steer_any_open_mpi());
+  extend(offer.edits, steer_any_intel_mpi(installation));
+  return offer;
+}
+
+// Only a preload beats DT_RPATH. AddressSanitizer allows none, and a space would split the path.
+bool can_preload_shim(const Facts& facts, const Installation& installation) {
+  return !facts.image->named("libasan") && !contains(installation.shim_folder(), " ");
+}
+
+Edits use_shim(const Facts& facts, const Client& client, const Installation& installation) {
+  const std::string folder = installation.shim_folder();
+  Edits edits = {Edit::prepend("LD_LIBRARY_PATH", folder)};
+  if (client.found_by_rpath && can_preload_shim(facts, installation)) {
+    edits.push_back(
+        Edit::append("LD_PRELOAD", folder + "/" + std::string(base_name(client.library))));
+  }
+  return edits;
+}
+
+}  // namespace
+
+Offer offer_for(const Facts& facts, const Situation& situation) {
+  const Installation& installation = situation.installation;
+  const Runtime* runtime = facts.runtime();
+  // Python's real choice of mpi4py is made at run time, and it may start programs too.
+  if (!runtime || !facts.target.mpi4py.empty()) return offer_everything(installation);
+  const auto steering = runtime->family->steer(*runtime, installation);
+  if (!steering) return {};
+
+  const Client& client = steering->client;
+  const bool all_fit = !any(runtime->clients, [](const Client& linked) {
+    return linked.flavor != Flavor::Pmix && !linked.library.empty() && !linked.shim_fits;
+  });
+  const bool with_shim = client.shim_fits && all_fit;
+  if (!with_shim && !Client{client.flavor, client.route}.bridgeable()) return {};
+  Offer offer;
+  offer.pmix = client.route == Route::Pmix && !with_shim;
+  offer.wire = !offer.pmix;
+  offer.pmix_shared_store = runtime->pmix.version >= Version{4} &&
+                            situation.node.shm_free.value_or(UINT64_MAX) >= room_for_shared_store;
+  offer.open_mpi = runtime->family == &open_mpi_family;
+  offer.may_call_srun = client.route == Route::Srun && client.found_by_rpath &&
+                        !can_preload_shim(facts, installation);
+  offer.edits = other_servers_removed();
+  extend(offer.edits, steering->edits);
+  if (with_shim) extend(offer.edits, use_shim(facts, client, installation));
+  if (facts.uses_nvshmem) {
+    offer.edits.push_back(Edit::set(nvshmem_variable, offer.pmix ? "PMIX" : "PMI"));
+  }
+  return offer;
+}
+
+}  // namespace mpicheck

@@ -1,0 +1,25 @@
+// How a program is led to the agent. No I/O.
+#pragma once
+
+#include "check/facts.hpp"
+#include "check/situation.hpp"
+
+namespace mpicheck {
+
+// What a task needs from the agent if its step is bridged.
+struct Offer {
+  bool wire = false;
+  bool pmix = false;
+  bool by_port = false;  // PMI_PORT rather than PMI_FD, which wrappers may close
+  bool open_mpi = false;
+  bool pmix_shared_store = false;  // its PMIx client is known to read one, and there is room
+  bool may_call_srun = false;      // its RPATH is known to lead it to Slurm's libpmi all the same
+  Edits edits;
+
+  bool empty() const { return !wire && !pmix; }
+};
+
+// Every flavor if no MPI is in sight. Empty if the program's runtime cannot be led to the agent.
+Offer offer_for(const Facts& facts, const Situation& situation);
+
+}  // namespace mpicheck

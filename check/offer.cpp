@@ -49,6 +49,12 @@ Edits use_shim(const Facts& facts, const Client& client, const Installation& ins
 
 }  // namespace
 
+Edits Offer::all_edits() const {
+  Edits all = edits;
+  if (pmix) extend(all, {Edit::unset("PMIX_MCA_psec"), Edit::unset("PMIX_MCA_gds")});
+  return all;
+}
+
 Offer offer_for(const Facts& facts, const Situation& situation) {
   const Installation& installation = situation.installation;
   const Runtime* runtime = facts.runtime();

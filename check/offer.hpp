@@ -17,6 +17,8 @@ struct Offer {
   Edits edits;
 
   bool empty() const { return !wire && !pmix; }
+  // `edits`, and an Unset for each other variable that the agent goes on to decide.
+  Edits all_edits() const;
 };
 
 // Every flavor if no MPI is in sight. Empty if the program's runtime cannot be led to the agent.

@@ -1,5 +1,7 @@
 #include "check/plan.hpp"
 
+#include "check/program/wrappers.hpp"
+
 namespace mpicheck {
 namespace {
 
@@ -21,6 +23,8 @@ class Planner {
       account_on_slurm(finding);
       if (!plan_.offer.empty()) account_on_bridge(finding);
     }
+    plan_.command_on_slurm = command_for(plan_.cures);
+    plan_.command_on_bridge = command_for(plan_.offer.all_edits());
     return plan_;
   }
 
@@ -97,6 +101,10 @@ class Planner {
       }
     }
     return plan;
+  }
+
+  Words command_for(const Edits& edits) const {
+    return letting_through(facts_.command, facts_.target.typed_wrappers, edits);
   }
 
   Message follows_others() const {

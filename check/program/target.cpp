@@ -47,6 +47,7 @@ Target Target::find(Words command, Environment env) {
       break;
     } else if (auto inner = unwrap(command)) {
       target.reads_arguments = true;
+      if (!script) ++target.typed_wrappers;
       env.apply(inner->edits);
       extend(target.edits, inner->edits);
       command = std::move(inner->command);

@@ -18,9 +18,10 @@ struct Target {
   std::string label;  // as typed
   std::string path;
   std::shared_ptr<const ElfFile> elf;
-  Words through;                    // the wrappers and scripts in front of it
-  Edits edits;                      // what they do to the environment
-  std::string mpi4py;               // the module, if this is a Python that imports it
+  Words through;              // the wrappers and scripts in front of it
+  size_t typed_wrappers = 0;  // how many of those stand in the command itself, before any script
+  Edits edits;                // what the wrappers do to the environment
+  std::string mpi4py;         // the module, if this is a Python that imports it
   std::string missing_interpreter;  // of a script
   bool reads_arguments = false;     // other arguments could lead to another target
 

@@ -31,7 +31,8 @@ constexpr std::array<Wrapper, 11> wrappers = {{
 }};
 
 // Moves `next` past one option. False if it is unknown.
-bool take_option(const Wrapper& wrapper, const Words& words, size_t& next, Edits& edits) {
+bool take_option(const Wrapper& wrapper, const Words& words, size_t& next, Unwrapped& inner) {
+  const size_t first = next;
   const std::string& word = words[next++];
   if (has(split(wrapper.flags, " "), word)) return true;
   if (wrapper.name == "nice" && to_number(word.substr(1))) return true;
@@ -41,8 +42,45 @@ bool take_option(const Wrapper& wrapper, const Words& words, size_t& next, Edits
   if (option == word && next == words.size()) return false;
   const std::string value =
       option == word ? words[next++] : word.substr(option.size() + (is_long ? 1 : 0));
-  if (wrapper.name == "env") edits.push_back(Edit::unset(value));
+  if (wrapper.name == "env") {
+    inner.edits.push_back(Edit::unset(value));
+    inner.spans.emplace_back(first, next);
+  }
   return true;
+}
+
+// A default is meant to yield to the user's own setting.
+Edits overriding(const Edits& edits, const std::string& name) {
+  Edits found;
+  std::copy_if(edits.begin(), edits.end(), std::back_inserter(found), [&](const Edit& edit) {
+    if (edit.kind == Edit::Kind::UnsetPrefix) return starts_with(name, edit.name);
+    return edit.kind != Edit::Kind::SetDefault && edit.name == name;
+  });
+  return found;
+}
+
+// One wrapper's own words. It stops touching what we set or unset, and a list that we extend gets
+// our item beside the wrapper's.
+Words yielding(Words words, const Unwrapped& inner, const Edits& edits) {
+  const auto replaces = [](const Edit& edit) {
+    return edit.kind != Edit::Kind::Prepend && edit.kind != Edit::Kind::Append;
+  };
+  Environment wrapped;
+  wrapped.apply(inner.edits);
+  Environment lists;
+  for (size_t index = inner.edits.size(); index-- > 0;) {
+    const std::string& name = inner.edits[index].name;
+    const Edits ours = overriding(edits, name);
+    if (ours.empty()) continue;
+    const auto [first, end] = inner.spans[index];
+    words.erase(words.begin() + static_cast<ptrdiff_t>(first),
+                words.begin() + static_cast<ptrdiff_t>(end));
+    if (any(ours, replaces)) continue;
+    lists.set(name, wrapped.get(name));
+    lists.apply(ours);
+  }
+  extend(words, lists.entries());
+  return words;
 }
 
 }  // namespace
@@ -55,18 +93,33 @@ std::optional<Unwrapped> unwrap(const Words& command) {
   Unwrapped inner;
   size_t next = 1;
   while (next < command.size() && starts_with(command[next], "-") && command[next] != "--") {
-    if (!take_option(*wrapper, command, next, inner.edits)) return std::nullopt;
+    if (!take_option(*wrapper, command, next, inner)) return std::nullopt;
   }
   if (next < command.size() && command[next] == "--") ++next;
   for (; wrapper->name == "env" && next < command.size() && contains(command[next], "="); ++next) {
     const size_t equals = command[next].find('=');
     inner.edits.push_back(
         Edit::set(command[next].substr(0, equals), command[next].substr(equals + 1)));
+    inner.spans.emplace_back(next, next + 1);
   }
   for (next += wrapper->operands; next < command.size(); ++next) {
     inner.command.push_back(command[next]);
   }
   return inner;
+}
+
+Words letting_through(const Words& command, size_t depth, const Edits& edits) {
+  Words result;
+  Words rest = command;
+  for (; depth > 0; --depth) {
+    auto inner = unwrap(rest);
+    if (!inner || inner->command.empty()) break;
+    rest.resize(rest.size() - inner->command.size());
+    extend(result, yielding(rest, *inner, edits));
+    rest = std::move(inner->command);
+  }
+  extend(result, rest);
+  return result == command ? Words() : result;
 }
 
 bool is_mpi_launcher(std::string_view path) {

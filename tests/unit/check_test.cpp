@@ -138,6 +138,20 @@ BOOST_AUTO_TEST_CASE(wrappers) {
   BOOST_TEST(inner("taskset").empty());
 }
 
+BOOST_AUTO_TEST_CASE(wrappers_let_our_edits_through) {
+  const Edits edits = {Edit::set("A", "ours"), Edit::unset_prefix("P_"), Edit::prepend("L", "shim"),
+                       Edit::set_default("D", "ours")};
+  const auto changed = [&](const char* line, size_t depth) {
+    return join(letting_through(split(line, " "), depth, edits), " ");
+  };
+  BOOST_TEST(changed("env -u A -uP_1 --unset=B A=1 C=2 P_2=3 app A=4", 1) ==
+             "env --unset=B C=2 app A=4");
+  BOOST_TEST(changed("env L=x L=y C=2 app", 1) == "env C=2 L=shim:y app");
+  BOOST_TEST(changed("env L=x nice env -u L -- app", 3) == "env L=shim:x nice env -- L=shim app");
+  BOOST_TEST(changed("env AB=1 D=2 app A=3", 1).empty());
+  BOOST_TEST(changed("nice ./env A=1 app", 1).empty());  // a script of that name
+}
+
 BOOST_AUTO_TEST_CASE(loader_output) {
   const Listing listing = Listing::parse(
       "ERROR: ld.so: object 'x.so' from LD_PRELOAD cannot be preloaded (why): ignored.\n"

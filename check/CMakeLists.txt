@@ -11,6 +11,7 @@ add_library(check STATIC
   families/open_mpi.cpp
   families/pmi_client.cpp
   findings/fabric.cpp
+  findings/libpmi_release.cpp
   findings/nested_launcher.cpp
   findings/no_home.cpp
   findings/node_resources.cpp
@@ -36,6 +37,7 @@ add_library(check STATIC
   site/node_facts.cpp
   site/slurm_conf.cpp
   site/slurm_files.cpp
+  site/slurm_library.cpp
   situation.cpp)
 target_link_libraries(check PUBLIC launch report fmt::fmt-header-only PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(site/slurm_files.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -23,9 +23,12 @@ void judge_runtime(const Facts& facts, const Situation& situation, Assessment& r
   Environment env = situation.env;
   env.apply(facts.target.edits);
   Attempt attempt = runtime.family->attempt(runtime, env, situation.server());
-  const bool connects = attempt.client && reaches(attempt.client->route, situation.server());
+  const bool cut_off = attempt.client && attempt.client->route == Route::Srun &&
+                       findings::libpmi_obstacle(facts, situation);
+  const bool connects =
+      attempt.client && !cut_off && reaches(attempt.client->route, situation.server());
   attempt.runs_alone &=
-      attempt.client && attempt.client->route != Route::Nowhere &&
+      attempt.client && !cut_off && attempt.client->route != Route::Nowhere &&
       !(attempt.client->route == Route::HydraWire && situation.server() == Server::Pmi2);
   result.speaks = clients_in_use(runtime, env);
   // One task that runs alone is the right world.
@@ -136,7 +139,7 @@ Assessment assess(const Facts& facts, const Situation& situation) {
   Assessment result = judge(facts, situation);
   std::string remedy;
   for (Finding& finding : result.findings) {
-    if (!finding.about_server) continue;
+    if (!finding.about_server || !finding.remedy.empty()) continue;
     if (remedy.empty()) remedy = "This works: " + working_command(facts, situation, result);
     finding.remedy = remedy;
   }

@@ -32,6 +32,11 @@ bool has_unrecognised_mpi(const Image& image) {
   return provider != nullptr && !provider->preload_only && provider->elf->imports("dlopen");
 }
 
+// A fence collects data only if it is given PMIX_COLLECT_DATA, which is this string.
+bool never_collects(const ElfFile& client) {
+  return client.imports_any({"PMIx_Fence", "PMIx_Fence_nb"}) && !client.mentions("pmix.collect");
+}
+
 void examine_executable(Facts& facts, const Environment& env, Occasion occasion) {
   const Target& target = facts.target;
   const Image& image = facts.image.emplace(target.mpi4py.empty() ? target.label : "mpi4py",
@@ -46,6 +51,11 @@ void examine_executable(Facts& facts, const Environment& env, Occasion occasion)
     facts.calls_spawn = any(target.elf->imports(), [](std::string_view symbol) {
       return starts_with(lower(symbol), "mpi_comm_spawn");
     });
+    facts.reads_attributes = any(target.elf->imports(), [](std::string_view symbol) {
+      return starts_with_any(lower(symbol), {"mpi_comm_get_attr", "mpi_attr_get"});
+    });
+    facts.never_collects = never_collects(*runtime->object.elf);
+    facts.slurm_library = find_slurm_library(*runtime, image);
   }
   facts.uses_nvshmem =
       any(image.objects(), [&](const Object& object) { return bootstraps_nvshmem(object, image); });

@@ -4,6 +4,7 @@
 #include "check/families/family.hpp"
 #include "check/finding.hpp"
 #include "check/program/target.hpp"
+#include "check/site/slurm_library.hpp"
 
 namespace mpicheck {
 
@@ -15,7 +16,10 @@ struct Facts {
   bool opaque = false;            // MPI could turn up later, in it or in a child
   bool calls_init = false;        // and does not merely link an MPI
   bool calls_spawn = false;
+  bool reads_attributes = false;  // among which is MPI_APPNUM
+  bool never_collects = false;    // it calls PMIx_Fence, and never asks that for data
   bool uses_nvshmem = false;
+  std::optional<SlurmLibrary> slurm_library;
   Findings findings;  // those that hold under every server
 
   static Facts gather(const Words& command, const Environment& env, Occasion occasion);

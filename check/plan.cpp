@@ -65,6 +65,8 @@ class Planner {
     Need need = on_request ? Need::Either : Need::Slurm;
     for (const Finding& finding : assessment_.findings) {
       if (finding.repair != Repair::Bridge) continue;
+      // A step of several programs runs on plain Slurm, and perhaps as its user meant.
+      if (finding.kind == Kind::AppNumber && !ticket_.asked) continue;
       need = std::max(need, finding.severity == Severity::Error ? Need::Bridge : Need::Either);
     }
     return need;
@@ -132,19 +134,23 @@ class Planner {
     if (finding.about_server) message.severity = Severity::Warning;  // since it does start
   }
 
+  // One reason to bridge is enough to tell: the first that nothing else cures, if there is one.
+  const Finding* reason_to_bridge() const {
+    if (!prefers_bridge()) return nullptr;
+    const Finding* lesser = nullptr;
+    for (const Finding& finding : assessment_.findings) {
+      if (finding.repair == Repair::Bridge) return &finding;
+      if (!lesser && cured_by_bridge(finding)) lesser = &finding;
+    }
+    return ticket_.mode == Mode::Bridge ? nullptr : lesser;
+  }
+
   void account_on_bridge(const Finding& finding) {
-    if (!cured_by_bridge(finding)) {
-      const bool edited = cured_by_edits(finding);
-      if (edited) extend(plan_.offer.edits, finding.edits);
-      plan_.on_bridge.push_back(finding.message(edited ? Action::Edited : Action::Reported));
-      return;
-    }
-    // One reason to bridge is enough to tell.
-    const bool told = any(plan_.on_bridge, [](auto& one) { return one.action == Action::Bridged; });
-    if (prefers_bridge() && !told &&
-        (finding.repair == Repair::Bridge || ticket_.mode != Mode::Bridge)) {
-      plan_.on_bridge.push_back(finding.message(Action::Bridged));
-    }
+    if (&finding == reason_to_bridge()) plan_.on_bridge.push_back(finding.message(Action::Bridged));
+    if (cured_by_bridge(finding)) return;
+    const bool edited = cured_by_edits(finding);
+    if (edited) extend(plan_.offer.edits, finding.edits);
+    plan_.on_bridge.push_back(finding.message(edited ? Action::Edited : Action::Reported));
   }
 
   const Facts& facts_;

@@ -9,7 +9,11 @@ Situation Situation::on_this_node(const Environment& env, const Installation& in
   situation.served = env.find("SLURM_MPI_TYPE").value_or("none");  // Slurm drops it for "none".
   situation.env = env;
   situation.node = NodeFacts::measure();
-  const Words plugin_folders = find_plugin_folders(SlurmConf::load(env), env);
+  const SlurmConf conf = SlurmConf::load(env);
+  situation.sets_plugin_dir = !conf.get("PluginDir").empty();
+  situation.tree_width = to_number(conf.get("TreeWidth"));
+  situation.site_fence = conf.beside("mpi.conf").get("PMIxCollFence");
+  const Words plugin_folders = find_plugin_folders(conf, env);
   situation.installed_types = installed_mpi_types(plugin_folders);
   situation.slurm_release = installed_release(plugin_folders);
   situation.installation = installation;

@@ -4,6 +4,7 @@
 #include "check/site/node_facts.hpp"
 #include "launch/installation.hpp"
 #include "launch/step.hpp"
+#include "launch/ticket.hpp"
 
 namespace mpicheck {
 
@@ -16,8 +17,12 @@ struct Situation {
   NodeFacts node;
   std::string dropped_home;  // the user's home folder, if a launch needs HOME and has none
   Words installed_types;
-  std::string slurm_release;  // "22.05"; empty if unknown
+  std::string slurm_release;      // "22.05"; empty if unknown
+  bool sets_plugin_dir = false;   // slurm.conf does
+  std::optional<int> tree_width;  // TreeWidth in slurm.conf
+  std::string site_fence;         // PMIxCollFence in mpi.conf
   Installation installation;
+  Ticket ticket;  // of the task, at a launch
 
   // Everything but the layout. The type is the one that the environment names.
   static Situation on_this_node(const Environment& env, const Installation& installation);

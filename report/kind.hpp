@@ -16,6 +16,9 @@ namespace mpicheck {
   ROW(PmixSecurity, "pmix-security")               \
   ROW(PmixStore, "pmix-store")                     \
   ROW(PmixFence, "pmix-fence")                     \
+  ROW(PmixRace, "pmix-race")                       \
+  ROW(AppNumber, "app-number")                     \
+  ROW(LibpmiRelease, "libpmi-release")             \
   ROW(StalePmiVariables, "stale-pmi-variables")    \
   ROW(NvshmemBootstrap, "nvshmem-bootstrap")       \
   ROW(PreloadPmi, "preload-pmi")                   \

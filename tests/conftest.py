@@ -12,6 +12,7 @@ from harness.mpis import Unavailable, Workshop
 def pytest_addoption(parser):
     parser.addoption("--prefix", type=Path, required=True, help="where mpi-check is installed")
     parser.addoption("--launches", type=int, default=60, help="the length of the soak test")
+    parser.addoption("--repeats", type=int, default=1, help="launches of each MPI on each layout")
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -28,15 +28,19 @@ struct Launch {
 
 // About one launch. They do no I/O.
 void pmi_mismatch(const Launch& launch, Findings& out);
+void libpmi_release(const Launch& launch, Findings& out);
 void stale_variables(const Launch& launch, Findings& out);
 void rank_layout(const Launch& launch, Findings& out);
 void pmix_modules(const Launch& launch, Findings& out);
 void server_faults(const Launch& launch, Findings& out);
 void no_home(const Launch& launch, Findings& out);
 void node_resources(const Launch& launch, Findings& out);
-inline constexpr std::array of_launch = {pmi_mismatch,  stale_variables, rank_layout,
-                                         pmix_modules,  server_faults,   no_home,
-                                         node_resources};
+inline constexpr std::array of_launch = {pmi_mismatch, libpmi_release, stale_variables,
+                                         rank_layout,  pmix_modules,   server_faults,
+                                         no_home,      node_resources};
+
+// Why the program's copy of Slurm's libpmi cannot reach this srun, if that is certain.
+std::optional<std::string> libpmi_obstacle(const Facts& facts, const Situation& situation);
 
 void nested_launcher(const Facts& facts, const Situation& situation, Findings& out);
 

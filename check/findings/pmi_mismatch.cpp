@@ -29,6 +29,7 @@ void pmi_mismatch(const Launch& launch, Findings& out) {
   if (launch.connects) return;
   const Runtime& runtime = launch.runtime;
   const Client* client = launch.attempt.client;
+  if (client && client->route == Route::Srun) return;  // It would connect, but for its release.
   // Cray's library has ways of its own that we have not seen run.
   const bool certain = launch.facts.calls_init && (!client || client->route != Route::Pals);
   Finding finding{Kind::PmiMismatch, certain ? Severity::Error : Severity::Warning, cause(launch)};

@@ -6,25 +6,83 @@
 namespace mpicheck::findings {
 namespace {
 
-// In Slurm 22.05 and 24.11, a fence without data returns when the local ranks have arrived.
+// False if the release is unknown.
+bool slurm_before(const Situation& situation, const Version& release) {
+  return !situation.slurm_release.empty() && parse_version(situation.slurm_release) < release;
+}
+
+// From Slurm 20.11 to 26.05, a step of fewer nodes than TreeWidth has no tree: each node is a root
+// (src/common/reverse_tree.c:170 in 22.05.8 and 26.05.3). So a fence on the tree ends when the
+// local ranks have arrived. A fence without data takes the tree unless the ring is chosen
+// (src/plugins/mpi/pmix/pmixp_client.c:747 in 22.05.8).
 void early_fence(const Launch& launch, Findings& out) {
-  const Runtime& runtime = launch.runtime;
-  const Version version = parse_version(runtime.version);
-  if (!launch.uses(Route::Pmix) || runtime.family != &open_mpi_family ||
-      version == unknown_version || version >= Version{4, 1} ||
-      !launch.situation.may_span_nodes() || lower(launch.env.get("SLURM_PMIX_FENCE")) == "ring") {
+  const Situation& situation = launch.situation;
+  if (!launch.uses(Route::Pmix) || !situation.may_span_nodes()) return;
+  const int width = situation.tree_width.value_or(slurm_before(situation, {23, 11}) ? 50 : 16);
+  if ((situation.layout ? situation.layout->nodes() : 2) >= width) return;
+  // slurmstepd reads the variable, so what a wrapper does to it does not count.
+  const std::string chosen = situation.env.find("SLURM_PMIX_FENCE").value_or(situation.site_fence);
+  // Every Open MPI ends MPI_Init, and begins MPI_Finalize, with a fence without data.
+  const bool without_data =
+      launch.runtime.family == &open_mpi_family || launch.facts.never_collects;
+  if (chosen == "ring" || (chosen != "tree" && !without_data)) return;
+  out.push_back(
+      {Kind::PmixFence,
+       Severity::Warning,
+       fmt::format("on several nodes Slurm's PMIx barrier can end early, which can crash {}",
+                   launch.facts.subject()),
+       {fmt::format(
+           "the step has fewer nodes than TreeWidth={}, and SLURM_PMIX_FENCE is not \"ring\"",
+           width)},
+       "",
+       Repair::Bridge,
+       {Edit::set("SLURM_PMIX_FENCE", "ring")},
+       true});
+}
+
+// Before 23.02, slurmstepd has the user's ID while it forks the tasks
+// (src/slurmd/slurmstepd/mgr.c:1888 in 22.05.8), and so cannot decode the credential of a peer that
+// connects just then (src/plugins/mpi/pmix/pmixp_server.c:1279). Only a node that passes on a third
+// node's data is called that early.
+void credential_race(const Launch& launch, Findings& out) {
+  const Situation& situation = launch.situation;
+  if (!launch.uses(Route::Pmix) || !situation.layout || situation.layout->nodes() < 3 ||
+      !slurm_before(situation, {23, 2})) {
     return;
   }
-  out.push_back({Kind::PmixFence,
-                 Severity::Warning,
-                 fmt::format("on several nodes Slurm's PMIx barrier can end early, which often "
-                             "crashes {}",
-                             launch.facts.subject()),
-                 {"SLURM_PMIX_FENCE is not \"ring\""},
-                 "",
-                 Repair::Bridge,
-                 {Edit::set("SLURM_PMIX_FENCE", "ring")},
-                 true});
+  out.push_back(
+      {Kind::PmixRace,
+       Severity::Warning,
+       fmt::format(
+           "on three nodes or more the PMIx server of Slurm {} can lose a message, which hangs {}",
+           situation.slurm_release, launch.facts.subject()),
+       {"the sign is \"Munge decode failed: Unauthorized credential\"; Slurm 23.02 mends it"},
+       "",
+       Repair::Bridge,
+       {},
+       true});
+}
+
+// Up to 26.05, Slurm's pmi2 answers -1 (src/plugins/mpi/pmi2/pmi1.c:162) and its libpmi the job's
+// ID (contribs/pmi/pmi.c:469 in 22.05.8). Its pmix answers 0, and from 25.05 on the heterogeneous
+// component (src/plugins/mpi/pmix/pmixp_client.c:243 in 26.05.3).
+void app_number(const Launch& launch, Findings& out) {
+  const Situation& situation = launch.situation;
+  const bool pmix = launch.uses(Route::Pmix);
+  if (situation.ticket.app == 0 || !launch.facts.reads_attributes ||
+      !(pmix || launch.uses(Route::Wire) || launch.uses(Route::Srun)) ||
+      (pmix && !situation.ticket.multi_prog && !slurm_before(situation, {25, 5}))) {
+    return;
+  }
+  out.push_back(
+      {Kind::AppNumber,
+       Severity::Warning,
+       "Slurm does not number the programs of this step, so their MPI_APPNUM would be wrong",
+       {launch.facts.subject() + " reads MPI's attributes, of which that is one"},
+       "--mpi-check=fix numbers them, unless one of them spawns or cannot be bridged.",
+       Repair::Bridge,
+       {},
+       true});
 }
 
 // Slurm's pmi2 serves one initialisation for each task.
@@ -49,7 +107,9 @@ void second_session(const Launch& launch, Findings& out) {
 
 void server_faults(const Launch& launch, Findings& out) {
   early_fence(launch, out);
+  credential_race(launch, out);
   second_session(launch, out);
+  app_number(launch, out);
 }
 
 }  // namespace mpicheck::findings

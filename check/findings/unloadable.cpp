@@ -6,10 +6,14 @@
 namespace mpicheck::findings {
 namespace {
 
-// The mismatch covers a missing PMI library, and the shim can stand in for it.
+// The mismatch covers a missing PMI library, or the Slurm that its libpmi needs, and the shim can
+// stand in for it.
 bool shim_replaces(const Facts& facts, const Object& object) {
+  const bool is_slurm = facts.slurm_library && facts.slurm_library->name == object.name;
   return facts.runtime() != nullptr && any(facts.runtime()->clients, [&](const Client& client) {
-           return client.shim_fits && client.library == object.name;
+           return client.shim_fits &&
+                  (client.library == object.name ||
+                   (is_slurm && has(object.needed_by, base_name(client.library))));
          });
 }
 

@@ -51,8 +51,15 @@ Words configuration_lines(const std::string& path) {
 }
 
 SlurmConf SlurmConf::load(const Environment& env) {
+  return read(find_file(env));
+}
+
+SlurmConf SlurmConf::beside(const std::string& name) const {
+  return path_.empty() ? SlurmConf() : read(dir_name(path_) + "/" + name);
+}
+
+SlurmConf SlurmConf::read(const std::string& path) {
   SlurmConf conf;
-  const std::string path = find_file(env);
   if (!exists(path)) return conf;
   conf.path_ = path;
   for (const std::string& line : configuration_lines(path)) {

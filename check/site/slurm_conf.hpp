@@ -10,6 +10,8 @@ namespace mpicheck {
 class SlurmConf {
  public:
   static SlurmConf load(const Environment& env);
+  // Another file of the same form in the same folder, such as mpi.conf.
+  SlurmConf beside(const std::string& name) const;
 
   const std::string& path() const { return path_; }  // empty if there is none
   // Keys in any case. Prolog and Epilog may be given several times.
@@ -21,6 +23,8 @@ class SlurmConf {
   std::string plugstack_path() const;
 
  private:
+  static SlurmConf read(const std::string& path);
+
   std::string path_;
   std::map<std::string, Words> values_;
 };

@@ -21,7 +21,8 @@ def stand_in(shop, folder, soname, marks, source, *flags):
 @pytest.mark.parametrize("client, family, version", [
     ("mpich-3.2", "mpich", "3.2.1"), ("mpich-4.3", "mpich", "4.3.2"), ("mpich-5.0", "mpich", "5.0.2"),
     ("mvapich-4.1", "mpich", "4.1"), ("openmpi-3.1", "openmpi", "3.1.4"),
-    ("openmpi-5.0", "openmpi", "5.0.11"), ("intel-2021", "intel", "2021.17")])
+    ("openmpi-4.1", "openmpi", "4.1.6"), ("openmpi-5.0", "openmpi", "5.0.11"),
+    ("intel-2021", "intel", "2021.17")])
 def test_family_and_version(cluster, shop, client, family, version):
     runtime = inspect(cluster, shop.program(client).path)["runtime"]
     assert (runtime["family"], runtime["version"]) == (family, version)

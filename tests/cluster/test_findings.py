@@ -119,6 +119,17 @@ def test_bad_library(cluster, shop, needs_path):
     refused(cluster.run(*PMI2, "--mpi-check", needs_path[0], env=env), "bad-library", "file too short")
 
 
+def test_a_node_whose_loader_crashes_says_so(cluster, shop):
+    library = shop.library("cut/libcut.so", "char cut[1 << 16] = {1};")
+    program = shop.compile("cut/app", "extern char cut[]; int main(void) { return !cut[0]; }", library,
+                           f"-Wl,-rpath,{library.parent}")
+    assert not messages(cluster.run("srun", "--mpi-check", program))
+    library.write_bytes(library.read_bytes()[:4096])
+    result = cluster.run("srun", "--mpi-check", program)
+    assert messages(result) == ["libraries-unknown"] and "follows the other nodes" in result.stderr
+    assert not messages(cluster.run("srun", "--mpi-check=warn", program))
+
+
 def with_interpreter(shop, name, loader, mpi="mpich-3.2"):
     return shop.compile(name, "mpi_hello.c", *flags_for(mpi), f"-Wl,--dynamic-linker={loader}")
 
@@ -294,11 +305,12 @@ def test_rank_map(cluster, hello):
 def test_no_home(cluster, shop):
     new = shop.program("openmpi-5.0").path
     assert_broken(cluster.run(*PMIX, "--export=NONE", new), "Unable to get the user home directory")
-    for srun, findings in ((PMIX, ["no-home"]), (PMI2, ["pmi-mismatch", "no-home"])):
+    one_node = ("srun", "-N1", "-n4", "--mpi=pmix")  # where Slurm's barrier is sound
+    for srun, findings in ((one_node, ["no-home"]), (PMI2, ["pmi-mismatch", "no-home"])):
         result = cluster.run(*srun, "--export=NONE", "--mpi-check", new)
         assert_world(result)
         assert messages(result) == findings and f"HOME={cluster.work}" in result.stderr
-    silent(cluster, *PMIX, "--export=HOME", "--mpi-check", new)
+    silent(cluster, *one_node, "--export=HOME", "--mpi-check", new)
     silent(cluster, *PMI2, "--export=NONE", "--mpi-check", shop.program("mpich-3.2").path)
 
 

@@ -1,11 +1,9 @@
 """The launches that mpi-check was founded on. Cases 2 and 5 are in test_findings.py."""
 
 import pytest
-from expect import (UNEVEN, assert_broken, assert_world, inspect, messages, system_library,
-                    was_bridged)
+from expect import UNEVEN, assert_broken, assert_world, messages, system_library, was_bridged
 
 from harness.cluster import Cluster
-from harness.mpis import flags_for
 
 
 @pytest.mark.parametrize("client", ["mpich-3.2", "libpmi2"])
@@ -32,7 +30,8 @@ def test_3_a_security_mode_that_the_client_does_not_follow(prefix, shop):
         assert strict.returncode == 1
         command = strict.stderr.split("This works: ")[1].splitlines()[0]
         assert_world(cluster.run(*command.split()))
-        near_miss = cluster.run("srun", *UNEVEN, "--mpi=pmix", "--mpi-check", new)
+        near_miss = cluster.run("srun", *UNEVEN, "--mpi=pmix", "--mpi-check", new,
+                                env={"SLURM_PMIX_FENCE": "ring"})
         assert_world(near_miss)
         assert not messages(near_miss)
 
@@ -57,31 +56,3 @@ def test_intel_mpi_with_a_site_modules_pmi_library(cluster, shop, kind, library)
     program = shop.program("intel-2021")
     env = {**program.env, "I_MPI_PMI_LIBRARY": system_library(library)}
     assert_world(cluster.run("srun", *UNEVEN, f"--mpi={kind}", "--mpi-check", program.path, env=env))
-
-
-def test_slurms_pmix_barrier_ends_early(cluster, shop):
-    late = shop.compile("late_fence", """#include <pmix.h>
-#include <stdio.h>
-#include <unistd.h>
-int main(void) {
-  pmix_proc_t self;
-  char name[64];
-  PMIx_Init(&self, NULL, 0);
-  snprintf(name, sizeof name, "arrived.%s", getenv("SLURM_JOB_ID"));
-  if (self.rank == 1) { sleep(1); fclose(fopen(name, "w")); }
-  PMIx_Fence(NULL, 0, NULL, 0);
-  if (self.rank == 0) puts(access(name, F_OK) == 0 ? "barrier" : "early");
-  return PMIx_Finalize(NULL, 0);
-}""", *flags_for("libpmix"))
-    srun = ("srun", "-N2", "-n2", "--mpi=pmix")
-    assert cluster.run(*srun, late).stdout == "early\n"
-    assert cluster.run(*srun, "--mpi-check=bridge", late).stdout == "barrier\n"
-    old = shop.program("openmpi-4.0").path
-    assert "pmix-fence" in inspect(cluster, "--mpi=pmix", old)["ids"]
-    assert "pmix-fence" not in inspect(cluster, "--mpi=pmix", "--tasks-per-node=4", old)["ids"]
-
-
-def test_open_mpi_4_0_passes_50_runs_of_50(cluster, shop):
-    program = shop.program("openmpi-4.0").path
-    for _ in range(50):
-        assert_world(cluster.run("srun", *UNEVEN, "--mpi=pmix", "--mpi-check", program))

@@ -22,7 +22,8 @@ PLAIN = {
     "openmpi": None,
     "openmpi-3.1": (FAILS, FAILS, FLAKY),
     "openmpi-4.0": (FAILS, FAILS, FLAKY),
-    "openmpi-5.0": (ALONE, ALONE, WORKS),
+    "openmpi-4.1": (FAILS, FAILS, FLAKY),
+    "openmpi-5.0": (ALONE, ALONE, FLAKY),
     "intel-2021": (ALONE, FAILS, WORKS),
     "libpmi": (WORKS, WORKS, WORKS),
     "libpmi2": (FAILS, WORKS, FAILS),
@@ -42,7 +43,7 @@ def test_inspect_predicts_plain_slurm(cluster, shop, client, kind):
     if PLAIN[client]:
         assert report["outcome"] == PLAIN[client][TYPES.index(kind)]
     assert report["status"] == (0 if report["outcome"] in (WORKS, FLAKY) else 1)
-    if report["outcome"] != FLAKY:  # test_founding_cases.py shows the fault behind these.
+    if report["outcome"] != FLAKY:  # test_server_faults.py shows the fault behind these.
         result = cluster.run("srun", *UNEVEN, "-K", f"--mpi={kind}", program.path, env=program.env)
         assert (fault_in(result, 4) or WORKS) == report["outcome"], shown(result)
 
@@ -86,12 +87,12 @@ def test_strict_prints_a_command_that_works(cluster, shop, client, kind):
     assert_world(cluster.run(*shlex.split(command), env=program.env))
 
 
-@pytest.mark.parametrize("client", ["mpich-3.2", "openmpi", "libpmi2"])
+@pytest.mark.parametrize("client", ["mpich-3.2", "libpmix", "libpmi2"])
 def test_versioned_type(cluster, shop, client):
     result = cluster.run("srun", *UNEVEN, f"--mpi={pmix_type(cluster)}", "--mpi-check",
                          shop.program(client).path)
     assert_world(result)
-    assert was_bridged(result) == (client != "openmpi")
+    assert was_bridged(result) == (client != "libpmix")
 
 
 @pytest.mark.parametrize("client", PLAIN)

@@ -18,6 +18,7 @@ CONDA_PACKAGES = {
     "mvapich-4.1": "mvapich=4.1=hec4dc10_0",
     "openmpi-3.1": "openmpi=3.1.4=hc99cbb1_0",
     "openmpi-4.0": "openmpi=4.0.5=h9b22176_4",
+    "openmpi-4.1": "openmpi=4.1.6=hc5af2df_101",
     "openmpi-5.0": "openmpi=5.0.11=hee33aa4_0",
     "intel-2021": "impi_rt=2021.17.0",
 }

@@ -67,7 +67,8 @@ BOOST_AUTO_TEST_CASE(mpich_builds_that_no_package_offers) {
 
 BOOST_AUTO_TEST_CASE(open_mpi_built_with_slurms_libraries) {
   const Facts facts = facts_with(open_mpi_family, {pmix, libpmi2, libpmi});
-  BOOST_TEST(outcomes(facts) == "works works works works");
+  BOOST_TEST(outcomes(facts) == "works may-fail works works");
+  BOOST_TEST(outcomes(facts, Environment({"SLURM_PMIX_FENCE=ring"})) == "works works works works");
   BOOST_TEST(outcomes(facts, Environment({"OMPI_MCA_pmix=s2"})) == "works fails fails fails");
 }
 
@@ -122,6 +123,52 @@ BOOST_AUTO_TEST_CASE(a_program_that_spawns_keeps_the_server_that_can) {
   facts.runtimes[0].clients = {pmix};
   const Plan on_pmix = plan_for(facts, two_nodes(Server::Pmix), {Mode::Bridge, true});
   BOOST_TEST((on_pmix.need == Need::Either && !on_pmix.worse_on_bridge));
+}
+
+BOOST_AUTO_TEST_CASE(faults_of_slurm_releases_that_no_package_offers) {
+  const auto found = [](const Facts& facts, const char* release, const char* layout,
+                        const Ticket& ticket = {}) {
+    Situation situation = two_nodes(Server::Pmix);
+    situation.slurm_release = release;
+    situation.layout = Layout::parse(layout, "");
+    situation.ticket = ticket;
+    Words ids;
+    for (const Finding& finding : assess(facts, situation).findings)
+      ids.emplace_back(id_of(finding.kind));
+    return join(ids, " ");
+  };
+  const Facts open_mpi = facts_with(open_mpi_family, {pmix}, "5.0.7");
+  BOOST_TEST(found(open_mpi, "22.05", "1(x49)") == "pmix-fence pmix-race");
+  BOOST_TEST(found(open_mpi, "23.02", "1(x49)") == "pmix-fence");
+  BOOST_TEST(found(open_mpi, "23.02", "1(x50)").empty());
+  BOOST_TEST(found(open_mpi, "26.05", "1(x15)") == "pmix-fence");
+  BOOST_TEST(found(open_mpi, "23.11", "1(x16)").empty());
+
+  Facts second = facts_with(mpich_family, {pmix});
+  second.reads_attributes = true;
+  Ticket ticket;
+  ticket.app = 1;
+  BOOST_TEST(found(second, "24.11", "2,2", ticket) == "app-number");
+  BOOST_TEST(found(second, "25.05", "2,2", ticket).empty());
+  ticket.multi_prog = true;
+  BOOST_TEST(found(second, "26.05", "2,2", ticket) == "app-number");
+}
+
+BOOST_AUTO_TEST_CASE(the_releases_of_libpmi_that_srun_answers) {
+  const auto outcome = [](const char* library, const char* slurm, bool sets_plugin_dir = false) {
+    Facts facts = facts_with(mpich_family, {libpmi});
+    facts.slurm_library = {"libslurm_pmi.so", "/old/libslurm_pmi.so", library, "/old", library};
+    Situation situation = two_nodes(Server::None);
+    situation.slurm_release = slurm;
+    situation.sets_plugin_dir = sets_plugin_dir;
+    return name_of(assess(facts, situation).outcome);
+  };
+  BOOST_TEST(outcome("24.11", "24.11", true) == "works");
+  BOOST_TEST(outcome("23.02", "24.11") == "may-fail");
+  BOOST_TEST(outcome("23.02", "24.11", true) == "fails");
+  BOOST_TEST(outcome("22.05", "23.11") == "may-fail");
+  BOOST_TEST(outcome("22.05", "24.05") == "fails");
+  BOOST_TEST(outcome("24.11", "24.05") == "fails");
 }
 
 BOOST_AUTO_TEST_CASE(wrappers) {

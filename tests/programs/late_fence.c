@@ -1,0 +1,18 @@
+/* Rank 0 prints whether a fence without data waited for the last rank, which comes late. */
+#include <pmix.h>
+
+#include "report.h"
+
+int main(void) {
+  pmix_proc_t self;
+  char name[64];
+  REQUIRE(PMIx_Init(&self, NULL, 0) == PMIX_SUCCESS);
+  snprintf(name, sizeof name, "arrived.%s", getenv("SLURM_JOB_ID"));
+  if ((int)self.rank == atoi(getenv("SLURM_NTASKS")) - 1) {
+    usleep(500000);
+    fclose(fopen(name, "w"));
+  }
+  REQUIRE(PMIx_Fence(NULL, 0, NULL, 0) == PMIX_SUCCESS);
+  if (self.rank == 0) puts(access(name, F_OK) == 0 ? "barrier" : "early");
+  return PMIx_Finalize(NULL, 0);
+}

@@ -16,7 +16,7 @@ struct Facts {
   bool opaque = false;            // MPI could turn up later, in it or in a child
   bool calls_init = false;        // and does not merely link an MPI
   bool calls_spawn = false;
-  bool reads_attributes = false;  // among which is MPI_APPNUM
+  bool reads_attributes = false;  // such as MPI_APPNUM
   bool never_collects = false;    // it calls PMIx_Fence, and never asks that for data
   bool uses_nvshmem = false;
   std::optional<SlurmLibrary> slurm_library;

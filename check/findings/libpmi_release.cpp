@@ -35,8 +35,9 @@ std::optional<std::string> libpmi_obstacle(const Facts& facts, const Situation& 
   if (age < 0 || age > months_answered) return "srun does not answer that release";
   // It must load an auth plugin, and takes only its own release's (src/common/plugin.c:139 in
   // 22.05.8).
-  if (situation.sets_plugin_dir)
+  if (situation.sets_plugin_dir) {
     return "the plugins in slurm.conf's PluginDir are not of that release";
+  }
   if (!library.plugin_folder.empty() && library.plugins_release != library.release) {
     return library.plugin_folder + " has no plugins of that release";
   }

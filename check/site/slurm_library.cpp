@@ -29,8 +29,9 @@ SlurmLibrary describe(const Listing::Entry& entry) {
     if (library.release.empty() && is_slurm_version(text)) library.release = text.substr(0, 5);
     if (library.plugin_folder.empty() && is_plugin_folder(text)) library.plugin_folder = text;
   }
-  if (!library.plugin_folder.empty())
+  if (!library.plugin_folder.empty()) {
     library.plugins_release = installed_release({library.plugin_folder});
+  }
   return library;
 }
 

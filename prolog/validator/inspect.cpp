@@ -123,8 +123,9 @@ int inspect(const Words& command, const InspectOptions& options) {
           fmt::format("{:<22} {}\n", printable(type) + (type == site_default ? " (default)" : ""),
                       describe_outcome(outcome, colour));
     }
-    for (const Finding& finding : assessment.findings)
+    for (const Finding& finding : assessment.findings) {
       text += "\n" + render(finding.message(), colour);
+    }
   }
   write_all(STDOUT_FILENO, text);
   _exit(exit_status(assessment));  // Faster than unmapping each library in turn.

@@ -6,9 +6,10 @@
 int main(void) {
   pmix_proc_t self;
   char name[64];
-  REQUIRE(PMIx_Init(&self, NULL, 0) == PMIX_SUCCESS);
+  const char* tasks = getenv("SLURM_NTASKS");
+  REQUIRE(tasks && PMIx_Init(&self, NULL, 0) == PMIX_SUCCESS);
   snprintf(name, sizeof name, "arrived.%s", getenv("SLURM_JOB_ID"));
-  if ((int)self.rank == atoi(getenv("SLURM_NTASKS")) - 1) {
+  if ((int)self.rank == atoi(tasks) - 1) {
     usleep(500000);
     fclose(fopen(name, "w"));
   }

@@ -133,8 +133,9 @@ BOOST_AUTO_TEST_CASE(faults_of_slurm_releases_that_no_package_offers) {
     situation.layout = Layout::parse(layout, "");
     situation.ticket = ticket;
     Words ids;
-    for (const Finding& finding : assess(facts, situation).findings)
+    for (const Finding& finding : assess(facts, situation).findings) {
       ids.emplace_back(id_of(finding.kind));
+    }
     return join(ids, " ");
   };
   const Facts open_mpi = facts_with(open_mpi_family, {pmix}, "5.0.7");

@@ -2,12 +2,11 @@
 
 import os
 import re
-from pathlib import Path
 
 import pytest
 from expect import EACH_KIND, UNEVEN, assert_world, inspect, messages, shown, was_bridged
 
-from harness.cluster import Cluster, slurm_release
+from harness.cluster import TRACKERS, Cluster, slurm_release
 from harness.mpis import SOURCES
 from harness.world import fault_in, ranks_in
 
@@ -233,29 +232,10 @@ def test_external_launcher_and_container_steps_are_left_alone(cluster):
         assert result.stdout == "[]\n"
 
 
-def cgroup_settings():
-    """Slurm's cgroup/v1 plugin needs neither systemd nor a delegated scope."""
-    usable = os.path.ismount("/sys/fs/cgroup/freezer") and os.access("/sys/fs/cgroup/freezer", os.W_OK)
-    return [{"ProctrackType": "proctrack/cgroup"}] if usable else []
-
-
-@pytest.fixture
-def no_cgroups_left():
-    """slurmd leaves its empty cgroups behind, and they outlive the cluster's namespaces."""
-    before = set(Path("/sys/fs/cgroup").glob("*/slurm_n[12]"))
-    yield
-    for top in set(Path("/sys/fs/cgroup").glob("*/slurm_n[12]")) - before:
-        for folder, _, _ in os.walk(top, topdown=False):
-            os.rmdir(folder)
-
-
-@pytest.mark.usefixtures("no_cgroups_left")
-@pytest.mark.parametrize("tracking", [{}, {"ProctrackType": "proctrack/pgid"}, *cgroup_settings()],
-                         ids=lambda settings: settings.get("ProctrackType", "linuxproc"))
-def test_binding_and_tracking(prefix, shop, hello, tracking):
-    files = {"cgroup.conf": "CgroupPlugin=cgroup/v1\n"} if "cgroup" in str(tracking) else {}
-    with Cluster(prefix, 2, cpus=len(os.sched_getaffinity(0)), files=files,
-                 settings={"TaskPlugin": "task/affinity", **tracking}) as cluster:
+@pytest.mark.parametrize("tracker", TRACKERS)
+def test_binding_and_tracking(prefix, shop, hello, tracker):
+    settings = {"TaskPlugin": "task/affinity", "ProctrackType": f"proctrack/{tracker}"}
+    with Cluster(prefix, 2, cpus=len(os.sched_getaffinity(0)), settings=settings) as cluster:
         layout = ("-N2", "--ntasks-per-node=2", "--cpu-bind=map_cpu:1,0")
         show = cluster.script("mask.sh", 'echo "$SLURM_PROCID $(grep Cpus_allowed_list /proc/$$/status)"')
         plain, checked = (sorted(cluster.run(*srun, *layout, show).stdout.splitlines())

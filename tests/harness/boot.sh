@@ -22,9 +22,17 @@ link set lo up
 address add 10.77.1.$3/16 dev eth0
 link set eth0 up
 IP
+  cgroup=/sys/fs/cgroup/freezer/${dir##*/}
+  apart=()
+  if [[ -d $cgroup ]]; then # The node takes a cgroup of its own for the root of the freezer.
+    mkdir "$cgroup/$node"
+    echo $$ >"$cgroup/$node/cgroup.procs"
+    mount --bind "$cgroup/$node" /sys/fs/cgroup/freezer
+    apart=(unshare --cgroup)
+  fi
   echo $$ >"$dir/run/$node.pid"
   mapfile -t slurmd_env <"$dir/etc/slurmd.env"
-  exec env "${slurmd_env[@]}" slurmd -D -N "$node" >"$dir/log/$node.out" 2>&1
+  exec "${apart[@]}" env "${slurmd_env[@]}" slurmd -D -N "$node" >"$dir/log/$node.out" 2>&1
 fi
 
 hostname head

@@ -9,6 +9,8 @@ import time
 from pathlib import Path
 from typing import Callable, Iterator, Mapping, Optional, Sequence, Union
 
+from harness import cgroup
+
 Word = Union[str, Path, int]
 Result = subprocess.CompletedProcess
 
@@ -37,8 +39,11 @@ NodeName=n[1-{nodes}] CPUs={cpus}
 PartitionName=all Nodes=ALL Default=YES State=UP
 """
 
+# Those that this machine allows. The first is the default, here and in Slurm.
+TRACKERS = ("cgroup",) * cgroup.usable() + ("linuxproc", "pgid")
+
 DEFAULT_SETTINGS: Mapping[str, object] = {
-    "ProctrackType": "proctrack/linuxproc",
+    "ProctrackType": f"proctrack/{TRACKERS[0]}",
     "TaskPlugin": "task/none",
     "MpiDefault": "none",
 }
@@ -72,11 +77,16 @@ class Cluster:
                     "SLURM_CONF": str(self.dir / "etc/slurm.conf")}
         chosen: dict[str, object] = {**DEFAULT_SETTINGS, **(settings or {})}
         lines = "\n".join(f"{key}={value}" for key, value in chosen.items())
+        self.cgroup = None
+        # Slurm 23.02 and later look for cgroups unless told which, if any, to use.
+        cgroup_conf = "" if slurm_release() < (23, 11) else "CgroupPlugin=disabled\n"
+        if chosen["ProctrackType"] == "proctrack/cgroup":
+            self.cgroup = cgroup.FREEZER / self.dir.name
+            cgroup_conf = "CgroupPlugin=cgroup/v1\n"
         self._write_etc({
             "slurm.conf": SLURM_CONF.format(dir=self.dir, nodes=nodes, cpus=cpus, settings=lines),
             "slurmd.env": "".join(f"{k}={v}\n" for k, v in (slurmd_env or {}).items()),
-            # Slurm 23.02 and later look for cgroups unless told which, if any, to use.
-            "cgroup.conf": "" if slurm_release() < (23, 11) else "CgroupPlugin=disabled\n",
+            "cgroup.conf": cgroup_conf,
             **self._identity_files(), **(files or {})})
         self.set_plugstack()
 
@@ -105,6 +115,8 @@ class Cluster:
 
     def __enter__(self) -> "Cluster":
         shutil.copy(Path(__file__).with_name("boot.sh"), self.dir)
+        if self.cgroup:
+            self.cgroup.mkdir()
         self._outer = subprocess.Popen(
             ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "--net", "--uts",
              "--ipc", "bash", str(self.dir / "boot.sh"), str(self.dir), str(len(self.nodes))],
@@ -123,7 +135,11 @@ class Cluster:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self.cgroup:
+            cgroup.thaw(self.cgroup)
         self._outer.communicate()
+        if self.cgroup:
+            cgroup.remove(self.cgroup)
         shutil.rmtree(self.dir)
 
     def node_states(self) -> set[str]:

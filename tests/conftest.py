@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.cluster import Cluster, wait_until
+from harness import network
+from harness.cluster import TRACKERS, Cluster, wait_until
 from harness.mpis import Unavailable, Workshop
 
 
@@ -13,6 +14,9 @@ def pytest_addoption(parser):
     parser.addoption("--prefix", type=Path, required=True, help="where mpi-check is installed")
     parser.addoption("--launches", type=int, default=60, help="the length of the soak test")
     parser.addoption("--repeats", type=int, default=1, help="launches of each MPI on each layout")
+    parser.addoption("--mixes", type=int, default=30, help="how many seeded launches to compare")
+    parser.addoption("--patient", action="store_true",
+                     help="wait for a real time limit, and for libraries that take over a minute to open")
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -54,6 +58,18 @@ def shared_wide_cluster(prefix):
         yield cluster
 
 
+@pytest.fixture(scope="module")
+def shared_site(prefix):
+    with Cluster(prefix, settings=network.SETTINGS) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module", params=TRACKERS)
+def shared_tracked(request, prefix):
+    with Cluster(prefix, 2, settings={"ProctrackType": f"proctrack/{request.param}"}) as cluster:
+        yield cluster
+
+
 def lend(cluster):
     """Every test also shows that it left nothing behind and drained no node."""
     yield cluster
@@ -73,6 +89,18 @@ def lend(cluster):
 def cluster(shared_cluster):
     """Four nodes."""
     yield from lend(shared_cluster)
+
+
+@pytest.fixture
+def site(shared_site):
+    """Four nodes with an SrunPortRange, whose network a test may change."""
+    yield from lend(shared_site)
+
+
+@pytest.fixture
+def tracked(shared_tracked):
+    """Two nodes, once for each way of tracking processes."""
+    yield from lend(shared_tracked)
 
 
 @pytest.fixture

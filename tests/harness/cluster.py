@@ -179,17 +179,20 @@ class Cluster:
         return self.finish(self.start(*command, env=env, user=user, node=node), timeout)
 
     def cancel_all(self) -> None:
-        self.run("scancel", "--user=jobuser", user=0)
+        self.run("scancel", "--partition=all", user=0)
 
     def job_processes(self, node: Optional[str] = None) -> dict[int, str]:
-        """Live processes of the job user on the nodes, by their ID inside the cluster."""
+        return self.processes(JOB_USER, node)
+
+    def processes(self, user: int, node: Optional[str] = None) -> dict[int, str]:
+        """Live processes of a user on the nodes, by their ID inside the cluster."""
         proc = Path(f"/proc/{self._init}/root/proc")
         wanted = {os.readlink(self.node_proc(name) / "ns/uts")
                   for name in ([node] if node else self.nodes)}
         found = {}
         for entry in proc.glob("[0-9]*"):
             try:
-                if (f"Uid:\t{JOB_USER}" in (entry / "status").read_text()
+                if (f"Uid:\t{user}\t" in (entry / "status").read_text()
                         and os.readlink(entry / "ns/uts") in wanted):
                     found[int(entry.name)] = (entry / "comm").read_text().strip()
             except OSError:

@@ -79,8 +79,10 @@ until [ -e {trial.cues}/leave.0 ]; do sleep 0.05; done""", node="n1")
             tracked.finish(idler)
 
 
-def test_fences_do_not_make_the_agent_grow(cluster, shop):
-    fences, kib_per_fence = 200, 2 * 32
+def test_the_agent_keeps_nothing_of_a_fence(cluster, shop):
+    """libpmix 4.2 itself loses three values in each of these fences, in slurmstepd too. Keeping the node's
+    own data would make that four."""
+    fences, kib_per_value = 200, 32
 
     def weigh():
         status = cluster.run("cat", f"/proc/{agents(cluster, 'n1')[0]}/status", user=0).stdout
@@ -91,7 +93,7 @@ def test_fences_do_not_make_the_agent_grow(cluster, shop):
         trial.give_cue("go").await_cue("done", 2)
         growth = weigh() - before
         assert_outcome(trial, trial.give_cue("leave").finish(), [], 0)
-    assert growth < fences * kib_per_fence / 8
+    assert growth / fences / kib_per_value < 3.5
 
 
 @pytest.mark.sanitized

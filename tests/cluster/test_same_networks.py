@@ -48,9 +48,11 @@ class TestOnlySlurmsPorts:
                              [(client, TYPES[index % 3]) for index, client in enumerate(PLAIN)])
     def test_the_matrix(self, site, shop, client, kind):
         program = shop.program(client)
-        # srun's own service for libpmi calls back to the nodes.
-        assert_world(site.run("srun", *UNEVEN, f"--mpi={kind}", BRIDGE if client == "libpmi" else FIX,
-                              program.path, env={**program.env, **network.BEHIND_FIREWALL}, timeout=30))
+        # Plain Slurm fails here: srun's service for libpmi calls back to the nodes, and the pmi2 server
+        # of 22.05 listens outside SrunPortRange.
+        check = BRIDGE if client == "libpmi" or kind == "pmi2" else FIX
+        assert_world(site.run("srun", *UNEVEN, f"--mpi={kind}", check, program.path,
+                              env={**program.env, **network.BEHIND_FIREWALL}, timeout=30))
 
     @pytest.mark.sanitized
     @pytest.mark.parametrize("client", ["libpmi2", "libpmix"])

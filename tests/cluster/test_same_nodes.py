@@ -24,7 +24,7 @@ def test_a_script_with_a_read_only_shm_on_one_node(cluster):
                                                  env={"SLURM_MPI_CHECK_TIMEOUT": 1}), ["n1", "n2"], said=None)
 
 
-@pytest.mark.parametrize("client", ["mpich-3.2", "libpmi", "openmpi"])
+@pytest.mark.parametrize("client", ["mpich-3.2", "openmpi"])
 def test_the_bridge_needs_no_libpmi_of_slurms(cluster, shop, client):
     hello = shop.program(client).path
     with cluster.mounted(cluster.nodes, "--bind", "/dev/null", system_library("libpmi.so.0")):

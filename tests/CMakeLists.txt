@@ -2,7 +2,7 @@ find_package(Boost REQUIRED CONFIG COMPONENTS unit_test_framework)
 
 add_executable(unit_tests unit/base_test.cpp unit/check_test.cpp unit/exchange_test.cpp
                unit/loop_test.cpp unit/main.cpp unit/wire_test.cpp)
-target_link_libraries(unit_tests PRIVATE agent_io check exchange multi_prog store wire
+target_link_libraries(unit_tests PRIVATE io check rules srun_input store wire
                       Boost::unit_test_framework)
 add_test(NAME unit COMMAND unit_tests)
 
@@ -11,7 +11,7 @@ target_link_libraries(simulation PRIVATE exchange store fmt::fmt-header-only)
 
 # Every compiler builds the target; running it needs clang and -fsanitize=fuzzer-no-link.
 add_library(fuzz_target OBJECT fuzz/parsers.cpp)
-target_link_libraries(fuzz_target PUBLIC check exchange multi_prog wire)
+target_link_libraries(fuzz_target PUBLIC check rules srun_input wire)
 if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
   add_executable(fuzzer)
   target_link_libraries(fuzzer PRIVATE fuzz_target)

@@ -11,12 +11,16 @@ namespace mpicheck {
 namespace {
 
 // The Slurm on the user's PATH first, then the one that this build was made for.
-Words library_folders(const Environment& env) {
+Words slurm_prefixes(const Environment& env) {
   Words prefixes = {MPI_CHECK_SLURM_PREFIX, "/usr"};
   const std::string srun = resolve_like_shell("srun", env);
   if (!srun.empty()) prefixes.insert(prefixes.begin(), dir_name(dir_name(real_path(srun))));
+  return prefixes;
+}
+
+Words library_folders(const Environment& env) {
   Words folders;
-  for (const std::string& prefix : prefixes) {
+  for (const std::string& prefix : slurm_prefixes(env)) {
     extend(folders, {prefix + "/lib/" MPI_CHECK_LIBRARY_ARCHITECTURE, prefix + "/lib64",
                      prefix + "/lib", prefix + "/lib64/slurm"});
   }
@@ -30,6 +34,13 @@ std::string find_slurm_libpmi(const Environment& env) {
   for (std::string& path : library_folders(env)) {
     const auto library = ElfFile::open(path.append("/libpmi.so.0"));
     if (library->good() && route_of_library(*library) == Route::Srun) return path;
+  }
+  return "";
+}
+
+std::string find_slurm_command(const std::string& name, const Environment& env) {
+  for (std::string& path : slurm_prefixes(env)) {
+    if (exists(path.append("/bin/").append(name))) return path;
   }
   return "";
 }

@@ -3,11 +3,11 @@
 import pytest
 from expect import UNEVEN, assert_broken, assert_world, messages, shown, was_bridged
 
+from harness.world import ranks_in
+
 # The client, --mpi, env's words, the finding, and whether it is cured by the bridge.
 CASES = [
     ("openmpi-4.0", "pmi2", "OMPI_MCA_pmix=s2", "pmi-mismatch", True),
-    ("libpmi2", "none", "LD_LIBRARY_PATH=/opt/lib", "pmi-mismatch", True),
-    ("libpmi2", "none", "-u LD_LIBRARY_PATH", "pmi-mismatch", True),
     ("mpich-3.2", "none", "-u PMI_FD nice env PMI_RANK=0", "pmi-mismatch", True),
     ("mpich-4.3", "pmi2", "MPIR_CVAR_PMI_VERSION=2", "pmi-mismatch", True),
     ("intel-2021", "pmi2", "I_MPI_PMI_LIBRARY=/opt/old/libpmi2.so", "intel-pmi-library", True),
@@ -26,6 +26,16 @@ def test_a_repair_outlasts_env(cluster, shop, client, kind, words, finding, brid
     result = cluster.run(*srun, "--mpi-check", *command, env=program.env)
     assert_world(result)
     assert messages(result) == [finding] and was_bridged(result) == bridged, shown(result)
+
+
+@pytest.mark.parametrize("words", ["LD_LIBRARY_PATH=/opt/lib", "-u LD_LIBRARY_PATH"])
+def test_the_bundled_library_outlasts_env(cluster, shop, words):
+    """Slurm's libpmi would make a world too, but it gives the job's ID as the application number."""
+    command = ("env", *words.split(), shop.program("libpmi").path)
+    for mode, bundled in (("off", False), ("bridge", True)):
+        result = cluster.run("srun", *UNEVEN, f"--mpi-check={mode}", *command)
+        assert_world(result)
+        assert {rank["appnum"] == "0" for rank in ranks_in(result.stdout)} == {bundled}, shown(result)
 
 
 def test_the_users_other_settings_stay(cluster):

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <stdexcept>
+
 #include "launch/bridged_environment.hpp"
 #include "launch/settings.hpp"
 #include "launch/unchecked.hpp"

@@ -24,7 +24,9 @@ void Ballot::close(int node, Presence presence) {
   Vote vote = votes_[node];
   vote.complete = true;
   if (presence == Presence::NoAgent || presence == Presence::AgentFailed) {
-    if (vote.taken == Choice::Open) vote = {Need::Slurm, Choice::Slurm, true};
+    // A refusal stands, and must keep its words.
+    if (vote.taken == Choice::Open && vote.need != Need::Refusal) vote.need = Need::Slurm;
+    if (vote.taken == Choice::Open) vote.taken = Choice::Slurm;
   }
   cast(node, std::move(vote));
 }

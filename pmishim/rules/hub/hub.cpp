@@ -8,8 +8,6 @@ namespace {
 using namespace exchange;
 using Contact = NodeRecord::Contact;
 
-constexpr size_t most_names = 1 << 16;
-
 }  // namespace
 
 Hub::Hub(Port& port, int nodes, int tasks) : port_(port), ballot_(nodes) {
@@ -125,20 +123,13 @@ void Hub::handle(int node, Request request) {
   const auto reply = [this, node, id = request.id](Answer answer) {
     census_.send(node, Reply{id, std::move(answer)});
   };
-  if (const auto* name = std::get_if<NameQuestion>(&request.question)) return reply(answer(*name));
+  if (const auto* name = std::get_if<NameQuestion>(&request.question)) {
+    return reply(names_.answer(*name));
+  }
   if (!census_.roster) return reply(std::nullopt);
   const int owner = census_.roster->node_of_rank.at(std::get<DataQuestion>(request.question).rank);
   if (census_.nodes[owner].is_out()) return reply(std::nullopt);
   census_.send(owner, relayed_.open(owner, std::move(request.question), reply));
-}
-
-Answer Hub::answer(const NameQuestion& question) {
-  const auto& [verb, name, port] = question;
-  if (verb == NameQuestion::Verb::Lookup) return ports_.count(name) > 0 ? ports_[name] : Answer();
-  const bool done = verb == NameQuestion::Verb::Unpublish
-                        ? ports_.erase(name) > 0
-                        : ports_.size() < most_names && ports_.emplace(name, port).second;
-  return done ? "" : Answer();
 }
 
 void Hub::handle(int /*node*/, const Notice& notice) {

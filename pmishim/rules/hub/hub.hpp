@@ -7,6 +7,7 @@
 #include "pmishim/exchange/requests.hpp"
 #include "pmishim/rules/hub/ballot.hpp"
 #include "pmishim/rules/hub/watch.hpp"
+#include "pmishim/rules/names.hpp"
 
 namespace mpicheck::rules {
 
@@ -62,7 +63,6 @@ class Hub {
   void count_votes();
   void open_world();
   void notice_shell();
-  exchange::Answer answer(const exchange::NameQuestion& question);
   void obey(const Watch::Verdict& verdict);
   void say_once(const Message& message);
   void speak();
@@ -81,7 +81,7 @@ class Hub {
   Departures departures_;
   Watch watch_{census_, collectives_, departures_};
   exchange::Requests relayed_;
-  std::map<std::string, std::string> ports_;  // of MPI_Publish_name
+  Names names_;
 
   exchange::Choice announced_ = exchange::Choice::Open;
   int seated_ = 0;

@@ -9,6 +9,7 @@
 
 #include "pmishim/exchange/requests.hpp"
 #include "pmishim/rules/ending.hpp"
+#include "pmishim/rules/names.hpp"
 #include "pmishim/rules/node/admission.hpp"
 #include "pmishim/rules/node/dialer.hpp"
 #include "pmishim/rules/node/download.hpp"
@@ -126,6 +127,7 @@ class Node {
   Download download_;
   exchange::Link link_;
   exchange::Requests requests_;
+  Names own_names_;  // while alone, so that nothing depends on the hub
 
   std::vector<Task> tasks_;
   size_t ended_ = 0;

@@ -103,6 +103,8 @@ void Node::fed_directly(bool direct) {
 }
 
 void Node::ask(Question question, Requests::OnAnswer on_answer) {
+  const auto* name = std::get_if<NameQuestion>(&question);
+  if (name && alone_) return on_answer(own_names_.answer(*name));
   int owner = -1;
   if (const auto* data = std::get_if<DataQuestion>(&question)) {
     if (!roster_ || data->rank < 0 || data->rank >= roster_->size()) return on_answer(std::nullopt);

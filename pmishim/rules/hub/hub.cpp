@@ -108,11 +108,13 @@ void Hub::notice_shell() {
   const bool only_first_runs =
       departures_.tasks_ended() + 1 == static_cast<size_t>(census_.tasks) &&
       departures_.find(0) == nullptr;
-  if (census_.may_be_shell && terminal_ == Terminal::Undecided && only_first_runs) {
-    terminal_ = Terminal::Shell;
-    trace("only the task with the terminal runs");
-    census_.send_to_all(Alone{});
-  }
+  if (census_.may_be_shell && terminal_ == Terminal::Undecided && only_first_runs) become_shell();
+}
+
+void Hub::become_shell() {
+  terminal_ = Terminal::Shell;
+  trace("only the task with the terminal runs");
+  census_.send_to_all(Alone{});
 }
 
 void Hub::handle(int node, Contribution contribution) {
@@ -148,7 +150,11 @@ void Hub::handle(int node, const Clash& clash) {
 
 void Hub::obey(const Watch::Verdict& verdict) {
   if (verdict.notice) say_once(*verdict.notice);
-  if (verdict.ending) end(*verdict.ending);
+  if (!verdict.ending) return;
+  if (!census_.may_be_shell || terminal_ == Terminal::World) return end(*verdict.ending);
+  // Only the first task has called PMI. It may be a shell, which must outlive the other nodes.
+  const bool waits_in_vain = verdict.ending->reason == Reason::Hopeless;
+  if (terminal_ == Terminal::Undecided && waits_in_vain) become_shell();
 }
 
 void Hub::say_once(const Message& message) {

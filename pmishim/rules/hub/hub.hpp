@@ -63,6 +63,7 @@ class Hub {
   void count_votes();
   void open_world();
   void notice_shell();
+  void become_shell();
   void obey(const Watch::Verdict& verdict);
   void say_once(const Message& message);
   void speak();

@@ -28,13 +28,17 @@ bool Watch::is_current(int node, const Waiter& waiter) const {
 }
 
 bool Watch::awaits(const Wait& wait, int node) const {
+  const NodeRecord& record = census_.nodes[node];
+  // Under --pty, the roster also waits to hear whether the node's tasks call PMI or end.
+  const bool cannot_tell =
+      record.is_unreachable() || (record.is_out() && record.presence != Presence::TasksEnded);
   switch (wait.what) {
     case Wait::For::Roster:
-      return !census_.nodes[node].seat;
+      return !record.seat || (census_.may_be_shell && cannot_tell);
     case Wait::For::Fence:
       return collectives_.awaits(node, wait.group);
     case Wait::For::Reply:
-      return node == wait.node && !census_.nodes[node].is_out();
+      return node == wait.node && !record.is_out();
     default:
       return false;
   }

@@ -39,13 +39,6 @@ const Departed* Departures::find(int rank) const {
 }
 
 const Departed* Departures::blocker_of(const Wait& wait) const {
-  for (const int rank : wait.group.members) {
-    const Departed* gone = find(rank);
-    if (gone && gone->departure.of != Departure::Of::Process && gone->departure.blocks_pmix) {
-      return gone;
-    }
-  }
-  if (!wait.group.is_world()) return nullptr;
   const auto protocol = static_cast<size_t>(wait.group.protocol);
   const auto& ended = ended_from_.at(protocol);
   if (!ended.empty() && ended.begin()->first <= wait.round) return find(ended.begin()->second);

@@ -28,7 +28,7 @@ class Departures {
   const Departed* first_fault() const { return find(first_fault_); }
   const Departed* first_unfinalized() const { return find(first_unfinalized_); }
 
-  // A rank without which the fence cannot end.
+  // A rank without which a fence of the world cannot end.
   const Departed* blocker_of(const exchange::Wait& wait) const;
 
   // Where several have gone, one that failed is the likeliest cause of the rest.

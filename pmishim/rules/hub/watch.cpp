@@ -59,10 +59,29 @@ std::optional<Ending> Watch::fault() const {
                 {wording::died_inside_mpi(dead->departure, census_.nodes[dead->node].name)}};
 }
 
+// In a fence of some ranks. libpmix goes on without a lost one only if its node has another member.
+const Departed* Watch::absent_member(const Wait& wait) const {
+  const auto is_absent = [&](int rank) {
+    const Departed* gone = departures_.find(rank);
+    return gone && gone->departure.absent_from != UINT32_MAX &&
+           (gone->departure.of != Departure::Of::Process ||
+            gone->departure.absent_from > wait.since);
+  };
+  for (const int rank : wait.group.members) {
+    const Departed* gone = departures_.find(rank);
+    if (!is_absent(rank) || !census_.roster || !awaits(wait, gone->node)) continue;
+    const auto stands_in = [&](int other) {
+      return census_.roster->node_of_rank.at(other) == gone->node && !is_absent(other);
+    };
+    if (gone->departure.blocks_pmix || !any(wait.group.members, stands_in)) return gone;
+  }
+  return nullptr;
+}
+
 std::optional<Ending> Watch::hopeless(const Wait& wait) const {
-  const Departed* gone = wait.what == Wait::For::Fence ? departures_.blocker_of(wait)
-                                                       : departures_.find(wait.ended_neighbour);
-  if (gone && !wait.group.is_world() && !awaits(wait, gone->node)) gone = nullptr;
+  const Departed* gone = wait.what != Wait::For::Fence ? departures_.find(wait.ended_neighbour)
+                         : wait.group.is_world()       ? departures_.blocker_of(wait)
+                                                       : absent_member(wait);
   if (gone) {
     const auto& [departure, node] = departures_.to_blame(*gone);
     return Ending{Reason::Hopeless,

@@ -31,6 +31,7 @@ class Watch {
   bool awaits(const exchange::Wait& wait, int node) const;
   bool others_run() const;
   std::optional<Ending> fault() const;
+  const Departed* absent_member(const exchange::Wait& wait) const;
   std::optional<Ending> hopeless(const exchange::Wait& wait) const;
   std::optional<Ending> mixed_flavors() const;
   std::optional<Ending> cause_to_end() const;

@@ -82,8 +82,11 @@ void Node::start_tasks() {
 
 void Node::take_seat() {
   const Vote& vote = admission_.vote();
-  const bool may_bridge = vote.need != Need::Nothing && vote.need != Need::Refusal &&
-                          (setup_.mixed || vote.need == Need::Unknown || vote.need >= Need::Either);
+  // Another node of a uniform step may have found other libraries, and been quicker.
+  const bool follows = decision_ == Choice::Bridge && vote.taken != Choice::Slurm;
+  const bool may_bridge =
+      vote.need != Need::Nothing && vote.need != Need::Refusal &&
+      (follows || setup_.mixed || vote.need == Need::Unknown || vote.need >= Need::Either);
   if (!vote.complete || !may_bridge || std::exchange(seat_sent_, true)) return;
   Seat seat{setup_.step.node_name, runs_of(setup_.step.local_ranks), admission_.apps()};
   seat.may_be_shell = may_be_shell_;

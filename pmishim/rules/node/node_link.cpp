@@ -31,9 +31,11 @@ void Node::disconnected(Dialer::Break how) {
 
 void Node::count_time_without_hub(const std::optional<Wait>& wait) {
   const bool refuses = phase_ == Phase::Active && admission_.vote().need == Need::Refusal;
+  // Only the hub ends a wait for a neighbour that has gone.
+  const auto has_gone = [this](int rank) { return sessions_.has_gone(rank); };
   const bool waits_for_hub =
       wait && (wait->what == Wait::For::Roster || wait->what == Wait::For::Reply ||
-               (wait->what == Wait::For::Fence && wait->late.empty()));
+               any(wait->late, has_gone) || (wait->what == Wait::For::Fence && wait->late.empty()));
   const bool aborts = phase_ == Phase::Active && abort_sent_;
   if (dialer_.state() == Dialer::State::Welcomed || !(refuses || waits_for_hub || aborts)) {
     without_hub_ = 0;

@@ -64,6 +64,11 @@ void Sessions::end_task(int rank) {
   ranks_.at(rank).ended = true;
 }
 
+bool Sessions::has_gone(int number) const {
+  const Rank& rank = ranks_.at(number);
+  return (rank.ended || rank.last_exit == Exit::Unfinalized) && !rank.inside[0] && !rank.inside[1];
+}
+
 bool Sessions::arrive(ProcessId id) {
   Process& process = processes_.at(id);
   process.in_fence = true;

@@ -130,6 +130,7 @@ std::optional<Ending> Watch::cause_to_end() const {
 
 Watch::Verdict Watch::tick() {
   for (auto& [node, waiter] : waiters_) ++waiter.silent_for;
+  for (auto& [node, absence] : absent_for_) ++absence.by_hub;
   auto ending = cause_to_end();
   doomed_for_ = ending ? doomed_for_ + 1 : 0;
   if (doomed_for_ >= delay::grace) return {std::move(ending), {}};
@@ -176,9 +177,10 @@ std::optional<Ending> Watch::count_absence(const Wait& wait, delay::Ticks passed
   for (int node = 0; node < census_.size(); ++node) {
     if (!census_.nodes[node].is_unreachable() || !awaits(wait, node)) {
       absent_for_.erase(node);
-    } else if (const auto [entry, is_new] = absent_for_.try_emplace(node, 0); !is_new) {
-      entry->second += passed;
-      if (entry->second >= census_.join.settings.timeout()) lost.push_back(node);
+    } else if (const auto [entry, is_new] = absent_for_.try_emplace(node); !is_new) {
+      auto& [by_nodes, by_hub] = entry->second;
+      by_nodes += passed;
+      if (std::min(by_nodes, by_hub) >= census_.join.settings.timeout()) lost.push_back(node);
     }
   }
   if (lost.empty()) return std::nullopt;

@@ -27,6 +27,12 @@ class Watch {
     delay::Ticks silent_for = 0;
   };
 
+  // By both clocks, since the reports of two waiting nodes can cover the same time.
+  struct Absence {
+    delay::Ticks by_nodes = 0;
+    delay::Ticks by_hub = 0;
+  };
+
   bool is_current(int node, const Waiter& waiter) const;
   bool awaits(const exchange::Wait& wait, int node) const;
   bool others_run() const;
@@ -44,7 +50,7 @@ class Watch {
   const Collectives& collectives_;
   const Departures& departures_;
   std::map<int, Waiter> waiters_;
-  std::map<int, delay::Ticks> absent_for_;
+  std::map<int, Absence> absent_for_;
   delay::Ticks doomed_for_ = 0;
   delay::Ticks left_for_ = 0;
   std::optional<exchange::Round> named_in_;

@@ -38,6 +38,8 @@ constexpr Ticks left_alone = in_ticks(10s);
 // speaks first if it can. The first node then speaks before the others.
 constexpr Ticks hub_first = in_ticks(3s);
 constexpr Ticks first_node_first = in_ticks(1s);
+// A node that refuses and cannot reach the hub leaves it time to refuse too, and to end the step.
+constexpr Ticks lone_refusal = short_agreement + 2 * grace;
 
 // Links.
 

@@ -54,7 +54,9 @@ void Node::count_time_without_hub(const std::optional<Wait>& wait) {
   delay::Ticks limit = settings.timeout() + delay::hub_first;
   if (refuses) {
     const bool may_yet_answer = link_.connected() || setup_.reach == Reach::Meeting;
-    limit = may_yet_answer ? delay::long_agreement : delay::grace;
+    const bool hub_may_speak = setup_.reach != Reach::None && !setup_.one_node();
+    limit = hub_may_speak ? delay::lone_refusal : delay::grace;
+    if (may_yet_answer) limit = delay::long_agreement;
   }
   if (dialer_.hub_is_gone()) limit = delay::grace;
   // The first to speak has Slurm kill the step, which silences the rest.

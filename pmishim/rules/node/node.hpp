@@ -102,6 +102,7 @@ class Node {
   void report_departures();
   std::optional<exchange::Wait> wait() const;
   void report_wait(const std::optional<exchange::Wait>& wait);
+  bool needs_hub(const exchange::Wait& wait) const;
   void count_time_without_hub(const std::optional<exchange::Wait>& wait);
   void give_up_on_hub();
   void finish_download();

@@ -29,13 +29,19 @@ void Node::disconnected(Dialer::Break how) {
   if (dialer_.broke(how) && phase_ != Phase::Gone) port_.dial();
 }
 
+bool Node::needs_hub(const Wait& wait) const {
+  // The ranks in a fence may be waiting for a neighbour that waits for a reply.
+  if (wait.what == Wait::For::Roster || requests_.awaited()) return true;
+  if (wait.what == Wait::For::Fence && wait.late.empty()) return true;
+  // Only the hub ends a wait for a neighbour that has gone, or that speaks the other protocol.
+  const bool two_flavors = wait.at_start() && std::min(wait.wire_rank, wait.pmix_rank) >= 0 &&
+                           wait.wire_rank != wait.pmix_rank;
+  return two_flavors || any(wait.late, [this](int rank) { return sessions_.has_gone(rank); });
+}
+
 void Node::count_time_without_hub(const std::optional<Wait>& wait) {
   const bool refuses = phase_ == Phase::Active && admission_.vote().need == Need::Refusal;
-  // Only the hub ends a wait for a neighbour that has gone.
-  const auto has_gone = [this](int rank) { return sessions_.has_gone(rank); };
-  const bool waits_for_hub =
-      wait && (wait->what == Wait::For::Roster || wait->what == Wait::For::Reply ||
-               any(wait->late, has_gone) || (wait->what == Wait::For::Fence && wait->late.empty()));
+  const bool waits_for_hub = wait && needs_hub(*wait);
   const bool aborts = phase_ == Phase::Active && abort_sent_;
   if (dialer_.state() == Dialer::State::Welcomed || !(refuses || waits_for_hub || aborts)) {
     without_hub_ = 0;

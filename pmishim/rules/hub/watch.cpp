@@ -162,7 +162,7 @@ Watch::Verdict Watch::hear(int node, const Status& status) {
   Verdict verdict;
   if (keeper != waiters_.end() && keeper->first == node) {
     if (status.waited <= passed) absent_for_.clear();
-    verdict.ending = count_absence(waiter.wait, passed);
+    verdict.ending = count_absence(waiter.wait, std::exchange(keeper_, node) == node ? passed : 0);
   }
   if (is_current(node, waiter) && status.waited >= census_.join.settings.notice_after() &&
       named_in_ != waiter.wait.round && (keeper == waiters_.end() || keeper->first == node)) {

@@ -51,6 +51,7 @@ class Watch {
   const Departures& departures_;
   std::map<int, Waiter> waiters_;
   std::map<int, Absence> absent_for_;
+  int keeper_ = -1;  // a new one's first report covers time that the last one has counted
   delay::Ticks doomed_for_ = 0;
   delay::Ticks left_for_ = 0;
   std::optional<exchange::Round> named_in_;

@@ -173,9 +173,16 @@ Watch::Verdict Watch::hear(int node, const Status& status) {
 }
 
 std::optional<Ending> Watch::count_absence(const Wait& wait, delay::Ticks passed) {
+  // Waits for the roster or the world are all alike. The others may each be for another node.
+  std::vector<const Wait*> waits = {&wait};
+  for (const auto& [node, waiter] : waiters_) {
+    const bool differs = waiter.wait.what == Wait::For::Reply || !waiter.wait.group.is_world();
+    if (differs && is_current(node, waiter)) waits.push_back(&waiter.wait);
+  }
   std::vector<int> lost;
   for (int node = 0; node < census_.size(); ++node) {
-    if (!census_.nodes[node].is_unreachable() || !awaits(wait, node)) {
+    const auto is_for_node = [&](const Wait* one) { return awaits(*one, node); };
+    if (!census_.nodes[node].is_unreachable() || !any(waits, is_for_node)) {
       absent_for_.erase(node);
     } else if (const auto [entry, is_new] = absent_for_.try_emplace(node); !is_new) {
       auto& [by_nodes, by_hub] = entry->second;

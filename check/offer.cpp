@@ -74,7 +74,6 @@ Offer offer_for(const Facts& facts, const Situation& situation) {
   offer.wire = !offer.pmix;
   offer.pmix_shared_store = runtime->pmix.version >= Version{4} &&
                             situation.node.shm_free.value_or(UINT64_MAX) >= room_for_shared_store;
-  offer.open_mpi = runtime->family == &open_mpi_family;
   offer.may_call_srun = client.route == Route::Srun && client.found_by_rpath &&
                         !can_preload_shim(facts, installation);
   offer.edits = other_servers_removed();

@@ -10,8 +10,7 @@ namespace mpicheck {
 struct Offer {
   bool wire = false;
   bool pmix = false;
-  bool by_port = false;  // PMI_PORT rather than PMI_FD, which wrappers may close
-  bool open_mpi = false;
+  bool by_port = false;            // PMI_PORT rather than PMI_FD, which wrappers may close
   bool pmix_shared_store = false;  // its PMIx client is known to read one, and there is room
   bool may_call_srun = false;      // its RPATH is known to lead it to Slurm's libpmi all the same
   Edits edits;

@@ -5,7 +5,7 @@
 %global __provides_exclude_from ^%{_libdir}/mpi-check/.*$
 
 Name:           mpi-check
-Version:        0.1.0
+Version:        0.2.0
 Release:        1.slurm%{slurm_release}%{?dist}
 Summary:        Check and bridge the PMI of MPI programs under Slurm
 License:        MIT
@@ -14,13 +14,13 @@ Source0:        %{name}-%{version}.tar.gz
 BuildRequires:  cmake >= 3.18, gcc-c++, make, pkgconfig, glibc-static, libstdc++-static
 BuildRequires:  cli11-devel, fmt-devel, hwloc-devel, json-devel, libevent-devel
 BuildRequires:  pmix-devel >= 4.2, slurm-devel
-Requires:       slurm-libpmi
+Suggests:       slurm-libpmi
 
 %description
 An MPI program that does not speak the PMI flavor that Slurm serves aborts,
 hangs, or runs as separate copies of rank 0. mpi-check finds out what a program
-expects, and serves that. This package has the mpi-check command, the agent and
-the PMI libraries.
+expects, and serves that. This package has the mpi-check command, the agent, the
+hub and the PMI libraries.
 
 %package slurm-plugin
 Summary:        Slurm plugin that adds srun --mpi-check

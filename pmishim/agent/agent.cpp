@@ -25,6 +25,7 @@ Agent::Agent(io::Loop& loop, Fd listener)
     : loop_(loop),
       tasks_(loop, std::move(listener)),
       ticker_(loop, [this] { tick(); }),
+      cancel_(loop, [this] { cancel_step(); }),
       exit_(loop, [this] { exit_when_flushed(); }) {
   loop.on_error = [this](const char* what) { broke(what); };
   tasks_.on_ask = [this](size_t task, launch::Ask call) { ask(task, std::move(call)); };
@@ -37,7 +38,6 @@ void Agent::begin(const launch::Ask& ask) {
   const Step& step = tasks_.step();
   const auto& ledger = tasks_.ledger();
   ticket_ = ask.ticket;
-  if (ticket_.scratch_token.empty()) ticket_.scratch_token = random_hex(24);
   env_ = ask.env;
   settings_ = Settings::from(env_, &bad_settings_);
   inspector_ = std::make_unique<Inspector>(step);
@@ -48,11 +48,13 @@ void Agent::begin(const launch::Ask& ask) {
   const bool has_own_hub = step.layout.nodes() == 1 && ticket_.reach != Reach::Sure;
   hub_ = std::make_unique<HubLink>(
       loop_, *node_, env_, ledger && !has_own_hub ? ledger->hub() : HubContact{},
-      hub::Server::Outlet{launch::voice_fd, [](int /*code*/) {}, [this] { cancel_step(); }});
+      hub::Server::Outlet{launch::voice_fd, [](int /*code*/) {}, [this] { cancel_.start_in({}); }});
   feed_ = std::make_unique<Feed>(loop_, worker_, *node_, *hub_);
   Context context{loop_, *node_};
   if (settings_.trace) context.trace = [this](const std::string& text) { trace(text); };
-  bridge_ = std::make_unique<Bridge>(std::move(context), ticket_.scratch_folders());
+  // Without the plugin, nobody could remove a folder after Slurm has killed the agent.
+  bridge_ =
+      std::make_unique<Bridge>(std::move(context), ledger ? ticket_.scratch_folders() : Words());
   // Any event may give the node something to time. An idle agent takes no processor time.
   loop_.after_each = [this] {
     if (!may_sleep_) ticker_.start_in(delay::tick);

@@ -50,7 +50,9 @@ class Agent : rules::Node::Port {
   io::Loop& loop_;
   io::Worker worker_{loop_};
   Tasks tasks_;
-  io::Event ticker_, exit_;
+  io::Event ticker_;
+  io::Event cancel_;  // a turn of the loop later, when the other nodes have been told
+  io::Event exit_;
 
   // From the first task's call on.
   Ticket ticket_;

@@ -4,6 +4,7 @@
 #include "launch/hub_call.hpp"
 #include "launch/need.hpp"
 #include "launch/settings.hpp"
+#include "launch/ticket.hpp"
 #include "pmishim/exchange/link.hpp"
 #include "pmishim/exchange/roster.hpp"
 
@@ -36,7 +37,8 @@ struct Join {
   Settings settings;
   std::string node_list;
   bool keeps_going = false;  // the user wants the step to outlive a rank that dies
-  auto fields() { return std::tie(settings, node_list, keeps_going); }
+  Reach reach = Reach::Sure;
+  auto fields() { return std::tie(settings, node_list, keeps_going, reach); }
 };
 
 struct Vote {
@@ -200,7 +202,7 @@ struct Release {
   auto fields() { return std::tie(group, pieces, bytes); }
 };
 
-// The step is refused.
+// The step is over, and its message has been given. No more tasks may start.
 struct Stop {
   int exit_code = 1;
   auto fields() { return std::tie(exit_code); }

@@ -39,10 +39,11 @@ void check_plugin_file(const std::string& path, const Words& folders, Findings& 
          {path},
          "Rebuild the plugin against this Slurm."});
   } else if (access(installation.launcher().c_str(), X_OK) != 0 ||
-             access(installation.agent().c_str(), X_OK) != 0) {
+             access(installation.agent().c_str(), X_OK) != 0 ||
+             access(installation.hub().c_str(), X_OK) != 0) {
     out.push_back({Kind::PluginUnloadable,
                    Severity::Error,
-                   "the launcher or the agent is not beside the plugin",
+                   "the launcher, the agent or the hub is not beside the plugin",
                    {installation.folder},
                    "Name the installed plugin, or a link to it, rather than a copy."});
   }

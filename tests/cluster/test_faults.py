@@ -1,4 +1,4 @@
-"""Each fault ends a bridged step within 2 s, with one message. The cluster fixture then checks
+"""A fault ends a bridged step within 2 s, with one message. The cluster fixture then checks
 that no process, socket or file is left."""
 
 import fcntl
@@ -10,7 +10,9 @@ import pytest
 from expect import EACH_KIND, UNEVEN, assert_world, messages, shown, system_library
 from waiting import HeldStep
 
+from harness import network
 from harness.cluster import wait_until
+from harness.world import fault_in
 
 PROMISED = 2
 
@@ -67,14 +69,64 @@ def test_a_task_dies_in_its_prolog(cluster, hello, early, late):
     assert faults(result) == ["rank-ended"] and "rank 1 on node n1 ended before" in result.stderr
 
 
-@pytest.mark.parametrize("options, node", [(UNEVEN, "n1"), (UNEVEN, "n2"), (("-N1", "-n4"), "n1"),
-                                           (("-N4", "-n4"), "n2")])
+@pytest.mark.parametrize("options, node", [(UNEVEN, "n1"), (UNEVEN, "n2"), (("-N4", "-n4"), "n2")])
 def test_an_agent_is_killed(cluster, hello, options, node):
-    step = HeldStep(cluster, hello, "go", options=options, env={"SLURM_MPI_CHECK_FANOUT": 2})
+    step = HeldStep(cluster, hello, "go", options=options)
     time.sleep(1)
     result = step.as_root("kill", "-KILL", step.agent(node)).finish(PROMISED)
     assert result.returncode != 0 and faults(result) == ["node-lost"], shown(result)
     assert f"node {node} died" in result.stderr
+
+
+def test_the_only_agent_is_killed_and_each_rank_fails_by_itself(cluster, hello):
+    step = HeldStep(cluster, hello, "go", options=("-N1", "-n4"))
+    time.sleep(1)
+    result = step.as_root("kill", "-KILL", step.agent("n1")).release().finish(5)
+    assert result.returncode != 0 and "size=4" not in result.stdout, shown(result)
+
+
+def test_the_hub_is_killed(cluster, hello):
+    step = HeldStep(cluster, hello, "go")
+    time.sleep(1)
+    result = step.as_root("kill", "-KILL", step.hub()).finish(PROMISED)
+    assert result.returncode != 0 and faults(result) == ["node-lost"], shown(result)
+    assert "hub beside srun, which died" in result.stderr
+
+
+@pytest.mark.parametrize("option", ["-K0", "--no-kill"])
+def test_a_user_can_have_the_step_outlive_a_fault(cluster, shop, option):
+    survivor = shop.compile("survivor", """#include <signal.h>
+#include <slurm/pmi2.h>
+#include "report.h"
+int main(void) {
+  int rank = 0, unused = 0;
+  REQUIRE(PMI2_Init(&unused, &unused, &rank, &unused) == 0 && PMI2_KVS_Fence() == 0);
+  if (rank == 1) raise(SIGKILL);
+  sleep(2);
+  puts("survived");
+}""", "-lpmi2")
+    kept = cluster.run("srun", "-N2", "-n2", "--mpi-check", option, survivor)
+    assert (kept.returncode, kept.stdout, faults(kept)) == (137, "survived\n", []), shown(kept)
+    ended = cluster.run("srun", "-N2", "-n2", "--mpi-check", survivor)
+    assert (ended.returncode, ended.stdout, faults(ended)) == (137, "", ["rank-ended"]), shown(ended)
+
+
+def test_every_task_of_a_node_dies_in_its_prolog(cluster, hello):
+    prolog = cluster.script("fails.sh", '[ "$SLURMD_NODENAME" != n3 ]')
+    start = time.monotonic()
+    result = cluster.run("srun", "-N4", "--mpi-check", f"--task-prolog={prolog}", *hello)
+    assert time.monotonic() - start < 1 + PROMISED, shown(result)
+    assert faults(result) == ["rank-ended"] and "node n3, whose tasks ended before" in result.stderr
+
+
+def test_one_node_finds_a_match_and_another_does_not(cluster, shop):
+    for node, client in (("n1", "libpmi2"), ("n2", "libpmix")):
+        shutil.copy(shop.program(client).path, cluster.node_proc(node) / "root/tmp/differs")
+    # The prolog keeps n2 from deciding for both.
+    prolog = cluster.script("late.sh", '[ "$SLURMD_NODENAME" = n1 ] || sleep 0.5')
+    result = cluster.run("srun", "-wn1,n2", "--mpi=pmi2", "--mpi-check", f"--task-prolog={prolog}",
+                         "/tmp/differs", timeout=20)
+    assert result.returncode == 1 and faults(result) == ["split-world"], shown(result)
 
 
 @pytest.mark.parametrize("target", ["{}", "{}.0"])
@@ -154,22 +206,18 @@ def test_the_notice_comes_after_30_s(cluster, shop):
     assert_world(step.release().finish())
 
 
-def test_a_node_is_cut_off(cluster, hello):
-    step = HeldStep(cluster, hello, "go", env={"SLURM_MPI_CHECK_TIMEOUT": 6})
-    time.sleep(1)
-    step.as_root("ip", "route", "add", "blackhole", "10.77.1.1", node="n2")
-    try:
-        result = step.finish(20)
-    finally:
-        cluster.run("ip", "route", "del", "blackhole", "10.77.1.1", user=0, node="n2")
-    assert result.returncode != 0 and "node n2, which does not answer" in result.stderr, shown(result)
-    assert re.search(r"node n. cannot reach node n.*\[node-lost\]", result.stderr), shown(result)
+def test_a_node_is_cut_off(cluster, shop):
+    step = HeldStep(cluster, [shop.program("mpich-3.2").path], "go", env={"SLURM_MPI_CHECK_TIMEOUT": 4})
+    with network.outage(cluster, "n2"):
+        assert "node n2" in next_message(step)
+        assert re.search(r"waited 4 s for node n2.*\[node-lost\]", step.process.stderr.readline())
+    assert step.finish().returncode == 1
 
 
-@pytest.mark.parametrize("node", ["n1", "n2"])
+@pytest.mark.parametrize("node", ["n1", "n3"])
 def test_a_node_never_comes_to_meet(cluster, hello, node):
     prolog = cluster.script("stuck.sh", f'[ "$SLURMD_NODENAME" != {node} ] || sleep 60')
-    result = cluster.run("srun", *UNEVEN, "--mpi-check=bridge", f"--task-prolog={prolog}", *hello,
+    result = cluster.run("srun", "-N4", "--mpi-check=bridge", f"--task-prolog={prolog}", *hello,
                          env={"SLURM_MPI_CHECK_TIMEOUT": 2}, timeout=20)
     assert result.returncode != 0 and faults(result) == ["waiting", "node-lost"], shown(result)
     assert result.stderr.count(f" s for node {node}") == 2, shown(result)
@@ -183,17 +231,38 @@ def test_a_broken_check_runs_the_program_as_it_would_have(cluster, shop, private
     assert messages(result) == ["unchecked"]
 
 
-def test_an_unchecked_run_names_the_cause(cluster):
-    with cluster.mounted(["n1"], "-t", "tmpfs", "-o", "ro", "tmpfs", "/dev/shm"):
+def test_an_unchecked_run_names_the_cause(cluster, private):
+    with cluster.mounted(["n1"], "-t", "tmpfs", "tmpfs", private / "shim"):
         result = cluster.run("srun", "-wn1", "--mpi-check", "sh", "-c", "echo ran")
     assert (result.returncode, result.stdout, messages(result)) == (0, "ran\n", ["unchecked"]), shown(result)
-    assert "/dev/shm: Read-only file system; running unchecked" in result.stderr
+    assert "shim/libpmi2.so; running unchecked" in result.stderr
 
 
-def test_without_slurms_libpmi_a_known_mismatch_is_refused(cluster, shop):
+def test_without_a_hub_beside_srun_the_nodes_only_warn(cluster, shop, private):
+    """`srun --async` leaves the nodes in the same place."""
+    with cluster.mounted([None], "--bind", "/dev/null", private / "mpi-check-hub"):
+        result = cluster.run("srun", *UNEVEN, "--mpi-check=strict", shop.program("mpich-3.2").path)
+    assert fault_in(result, 4) == "runs-alone" and messages(result) == ["unchecked", "pmi-mismatch"]
+
+
+def test_pmix_is_served_when_dev_shm_is_read_only(cluster, shop):
+    with cluster.mounted(["n1"], "-t", "tmpfs", "-o", "ro", "tmpfs", "/dev/shm"):
+        assert_world(cluster.run("srun", *UNEVEN, "--mpi-check", shop.program("libpmix").path))
+
+
+def test_without_the_plugin_and_slurms_libpmi_a_known_mismatch_is_refused(cluster, shop):
     hello = shop.program("mpich-3.2").path
+    run = ("mpi-check", "run")
     with cluster.mounted(cluster.nodes, "--bind", "/dev/null", system_library("libpmi.so.0")):
-        refused = cluster.run("srun", *UNEVEN, "--mpi-check", hello)
-        assert_world(cluster.run("srun", *UNEVEN, "--mpi=pmi2", "--mpi-check=bridge", hello))
-        assert_world(cluster.run("srun", "-N1", "-n4", "--mpi-check", hello))
-    assert refused.returncode == 1 and "needs Slurm's libpmi" in refused.stderr and not refused.stdout
+        refused = cluster.run("srun", *UNEVEN, *run, hello)
+        assert_world(cluster.run("srun", *UNEVEN, "--mpi=pmi2", *run, "--mode=bridge", hello))
+        assert_world(cluster.run("srun", "-N1", "-n4", *run, hello))
+    assert refused.returncode != 0 and messages(refused) == ["no-libpmi"] and not refused.stdout
+
+
+@pytest.mark.parametrize("action, expected", [("abort", "abort"), ("exit", "rank-ended")])
+@pytest.mark.parametrize("rank", [0, 3])
+def test_without_the_plugin_slurm_ends_the_step(cluster, hello, action, expected, rank):
+    cluster.set_plugstack(lines=[])
+    result = cluster.run("srun", *UNEVEN, "mpi-check", "run", *hello, action, rank, "/", timeout=20)
+    assert result.returncode != 0 and faults(result) == [expected], shown(result)

@@ -1,10 +1,13 @@
 """What must not grow with the job."""
 
+import contextlib
 import re
 
 import pytest
 from expect import assert_world, shown
 from waiting import HeldStep
+
+from harness import network
 
 
 def opens_by_the_check(cluster, program, tasks):
@@ -44,11 +47,30 @@ def test_a_deep_tree(wide, shop, fanout, client):
                           env={"SLURM_MPI_CHECK_FANOUT": fanout}), 45)
 
 
-def test_a_nodes_connections_are_its_neighbours(wide, shop):
+def test_a_nodes_connections_are_the_hub_and_its_neighbours(wide, shop):
     step = HeldStep(wide, [shop.program("mpich-3.2").path], "abort", 19, ("-N20", "-n20"),
                     env={"SLURM_MPI_CHECK_FANOUT": 3})
-    counts = [wide.run("ss", "-Htnpa", user=0, node=node).stdout.count("mpi-check-agent")
+    counts = [wide.run("ss", "-Htnp", user=0, node=node).stdout.count("mpi-check-agent")
               for node in wide.nodes]
     result = step.release().finish()
     assert result.returncode == 42, shown(result)
-    assert max(counts) == 4 and sum(counts) == 2 * 19
+    assert max(counts) == 1 + 1 + 3 and sum(counts) == 20 + 2 * 17
+
+
+def bytes_from_the_hub(cluster, node):
+    lines = cluster.run("ss", "-HtnipO", "dst", network.address_of(None), user=0, node=node).stdout
+    return int(re.search(r"mpi-check-agent.*bytes_received:(\d+)", lines)[1])
+
+
+@pytest.mark.parametrize("blocked", [False, True], ids=["direct", "relayed"])
+def test_large_results_spare_the_hub_where_nodes_can_reach_one_another(site, shop, blocked):
+    """Each rank puts 400 kB, checks all values and waits. The hub feeds n1 and n2, and n1 the rest."""
+    program = shop.compile("bulk", "bulk.c", "-lpmi2")
+    done = site.work / f"done-{blocked}"
+    with network.firewall(site) if blocked else contextlib.nullcontext():
+        step = site.start("srun", "-N4", "--mpi-check", program, done, env={"SLURM_MPI_CHECK_FANOUT": 2})
+        assert [step.stdout.readline() for _ in range(4)] == ["passed\n"] * 4, shown(site.finish(step))
+        large = [bytes_from_the_hub(site, node) > 1_600_000 for node in site.nodes]
+        done.touch()
+        assert site.finish(step).returncode == 0
+    assert large == [True, True, blocked, blocked]

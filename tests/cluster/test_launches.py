@@ -67,7 +67,7 @@ def test_a_mount_namespace_without_our_files(cluster, shop, prefix, mpi, hello, 
     script = cluster.script("preload.sh", 'echo "$LD_PRELOAD"')
     result = cluster.run(*CHECKED, *UNEVEN, script, env={"LD_PRELOAD": "libm.so.6"})
     assert result.stdout == "libm.so.6\n" * 4 and messages(result) == ["unchecked"], shown(result)
-    kind = next(name for name, one in inspect(cluster, hello)["types"].items()
+    kind = next(name for name, one in inspect(cluster, "--tasks-per-node=2", hello)["types"].items()
                 if one["outcome"] == "works")
     result = cluster.run(*CHECKED, "-N2", "-n2", f"--mpi={kind}", hello)
     assert_world(result, 2)

@@ -67,9 +67,33 @@ def test_a_jobs_environment_cannot_drain_a_node(cluster, export):
     assert cluster.run("srun", f"--export=ALL,{export}", "true").returncode == 0
 
 
-def test_bad_timeout_is_named(cluster, hello):
-    result = cluster.run("srun", *UNEVEN, "--mpi-check", hello, env={"SLURM_MPI_CHECK_TIMEOUT": "1m"})
-    assert result.returncode == 2 and messages(result) == ["bad-setting"] and '"1m"' in result.stderr
+@pytest.mark.parametrize("name", ["TIMEOUT", "FANOUT", "TRACE"])
+def test_a_bad_setting_is_named_and_costs_no_job(cluster, hello, name):
+    result = cluster.run("srun", *UNEVEN, "--mpi-check", hello, env={f"SLURM_MPI_CHECK_{name}": "1m"})
+    assert_world(result)
+    assert messages(result) == ["pmi-mismatch", "bad-setting"] and f'{name} is "1m"' in result.stderr
+
+
+@pytest.mark.parametrize("command, kind, expected", [
+    ("mpich-3.2", "none", ["mismatch under --mpi=none", "hub: the step uses the bridge",
+                           "n2: rank 3 starts on the bridge", "rank 3 asks: barrier_in", " bytes)",
+                           "rank 3 gets: barrier_out rc=0"]),
+    ("mpich-3.2", "pmi2", ["is match under --mpi=pmi2", "n2: rank 3 starts on Slurm's server"]),
+    ("libpmix", "none", ["rank 3 asks: PMIx init", "PMIx fence of all", "PMIx fence over"]),
+    ("true", "none", ["true shows no sign of MPI"])])
+def test_trace(cluster, shop, command, kind, expected):
+    program = command if command == "true" else shop.program(command).path
+    srun = ("srun", *UNEVEN, f"--mpi={kind}", "--mpi-check", program)
+    result = cluster.run(*srun, env={"SLURM_MPI_CHECK_TRACE": " Yes"})
+    assert result.returncode == 0 and all(text in result.stderr for text in expected), shown(result)
+    assert "description#" not in result.stderr  # what MPICH 3.2 puts
+    assert "trace" not in cluster.run(*srun).stderr
+
+
+def test_warn_reports_each_program_of_a_step_once(cluster, hello):
+    (cluster.work / "warn.conf").write_text(f"0 true\n1-2 {hello}\n3 {hello} again\n")
+    result = cluster.run("srun", *UNEVEN, "--mpi-check=warn", "--multi-prog", "warn.conf")
+    assert result.returncode == 0 and messages(result) == ["pmi-mismatch"], shown(result)
 
 
 def test_help(cluster):

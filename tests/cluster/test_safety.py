@@ -7,12 +7,13 @@ import pytest
 from expect import EACH_KIND, UNEVEN, assert_world, messages, shown
 from waiting import HeldStep
 
-from harness.cluster import OTHER_USER, Cluster, wait_until
+from harness import network
+from harness.cluster import OTHER_USER, wait_until
 from harness.mpis import SOURCES
 
 
 def listeners(cluster, node):
-    """What the agent and its helper listen on."""
+    """What the agent or the hub listens on."""
     lines = cluster.run("ss", "-Hlnptx", user=0, node=node).stdout.splitlines()
     return [line.split()[4] for line in lines if '"mpi-check-' in line]
 
@@ -69,43 +70,83 @@ print(sum(len(server.accept()[0].recv(4096)) for _ in range(4)))""", user=OTHER_
     assert cluster.finish(squatter).stdout == "0\n"
 
 
-def test_a_host_without_the_secret_cannot_join_and_ports_keep_to_the_range(prefix, shop):
-    with Cluster(prefix, settings={"SrunPortRange": "61000-61100"}) as cluster:
-        # With its agent stopped, n3 misses the tree while the root listens.
-        prolog = cluster.script("last.sh",
-                                '[ "$SLURMD_NODENAME" != n2 ] || until [ -e go ]; do sleep 0.05; done')
-        step = cluster.start("srun", "-N3", "-n3", "--mpi-check", f"--task-prolog={prolog}",
-                             shop.program("mpich-3.2").path)
+@pytest.mark.parametrize("caller", ["n4", None], ids=["another-host", "another-user-beside-srun"])
+def test_strangers_cannot_join_and_ports_keep_to_the_range(site, shop, caller):
+    step = HeldStep(site, [shop.program("mpich-3.2").path], "go", 2, ("-N3", "-n3"),
+                    env={"SLURM_MPI_CHECK_FANOUT": 2})
+    wait_until(lambda: listeners(site, "n1"), "the first node's port")
+    addresses = [f"{network.address_of(host)}:{address.split(':')[-1]}" for host in (None, "n1")
+                 for address in listeners(site, host)]
+    assert [int(address.split(":")[1]) in network.SRUN_PORTS for address in addresses] == [True, True]
+    answer, stop = intrude(site, shop, addresses, caller)
+    try:
+        assert answer == "b''\n"
+        assert_world(step.release().finish(), 3)
+    finally:
+        stop()
 
-        def ports(node):
-            return [int(address.split(":")[1]) for address in listeners(cluster, node) if ":" in address]
-        wait_until(lambda: len(ports("n1")) == 2 and ports("n3"), "the meeting")
-        assert all(61000 <= port <= 61100 for port in ports("n1") + ports("n3"))
-        tree = next(line.split()[3].split(":")[1] for line in
-                    cluster.run("ss", "-Hlnpt", user=0, node="n1").stdout.splitlines()
-                    if "mpi-check-agent" in line)
-        held = next(pid for pid, name in cluster.job_processes("n3").items() if name == "mpi-check-agent")
-        cluster.run("kill", "-STOP", held)
-        (cluster.work / "go").touch()
-        answer, stop = intrude(cluster, shop, [f"10.77.1.1:{tree}"], "n4")
+
+SHOW = 'echo "$0 $(env | tr "\\n" " ") $(ls -l /proc/$$/fd/ | tr "\\n" " ")" >>"$HOME/shown"'
+
+
+@pytest.mark.parametrize("parts", [1, 2], ids=["plain", "heterogeneous"])
+def test_the_secret_reaches_no_program_prolog_or_log(cluster, shop, parts):
+    """strace shows the secret as srun hands it to the hub."""
+    shown_file, calls = cluster.work / "shown", cluster.work / "calls"
+    shown_file.unlink(missing_ok=True)
+    scripts = [f"--{name}={cluster.script(name, SHOW)}" for name in
+               ("prolog", "epilog", "task-prolog", "task-epilog")]
+    program = cluster.script("shows.sh", f'{SHOW}; ps -eo args >>"$HOME/shown"; {shop.program("libpmi2").path}')
+    more = [":", "-N1", "-n1", program] * (parts - 1)
+    result = cluster.run("salloc", "--quiet", "-N3", "-n6", "strace", "-s99", "-etrace=sendmsg", "-o", calls,
+                         "srun", "--mpi-check", "-N2", "-n2", *scripts, program, *more,
+                         env={"SLURM_MPI_CHECK_TRACE": 1})
+    assert_world(result, 1 + parts)
+    secret = re.search('"([0-9a-f]{64})"', calls.read_text())[1]
+    seen = shown_file.read_text()
+    assert all(f"/{name} " in seen for name in ("prolog", "epilog", "task-prolog", "task-epilog", "shows.sh"))
+    seen += result.stderr + "".join(log.read_text() for log in (cluster.dir / "log").iterdir())
+    for half in (secret[:32], secret[32:]):
+        assert half not in seen and half.encode().hex() not in seen
+    assert "mpi-check-ledger" not in seen
+
+
+STOPPER = """import os, pathlib, signal
+print(os.getpid(), flush=True)
+while True:
+    for entry in pathlib.Path("/proc").glob("[0-9]*"):
         try:
-            assert answer == "b''\n"
-            commands = cluster.run("ps", "-eo", "args", user=0).stdout
-            cluster.run("kill", "-CONT", held)
-            result = cluster.finish(step)
-            assert_world(result, 3)
-        finally:
-            stop()
-        logs = "".join(log.read_text() for log in (cluster.dir / "log").iterdir())
-        assert not re.search("[0-9a-f]{64}", commands + logs + result.stderr)
+            if (entry / "comm").read_text().startswith("slurmstepd"):
+                os.kill(int(entry.name), signal.SIGSTOP)
+                print("stopped", flush=True)
+                raise SystemExit
+        except OSError:
+            pass
+"""
+
+
+def test_a_user_cannot_hold_slurmstepd_up(cluster):
+    """After a kill, slurmstepd has a child that has become the user remove the agent's folder."""
+    fill = "cd $PMIX_SERVER_TMPDIR; seq 100000 | xargs touch; echo $PWD; sleep 60"
+    step = cluster.start("srun", "-wn1", "--mpi-check", "sh", "-c", fill)
+    folder = step.stdout.readline().strip()
+    stopper = cluster.start("python3", "-c", STOPPER, node="n1")
+    stopper.stdout.readline()
+    job = cluster.run("squeue", "-h", "-o", "%i").stdout.strip()
+    cluster.run("scancel", "--signal=KILL", f"{job}.0")
+    assert cluster.finish(stopper, 20).stdout == "stopped\n"
+    cluster.finish(step, 20)
+    wait_until(lambda: cluster.node_states() == {"idle"}, "idle nodes", 10)
+    cluster.run("rm", "-r", folder, node="n1").check_returncode()
 
 
 @pytest.mark.parametrize("scenario, text", [("oversized", "over 64 KiB"), ("endless", "over 64 KiB"),
                                             ("malformed", "malformed")])
-def test_a_bad_request_is_refused(cluster, shop, scenario, text):
+def test_a_bad_request_costs_the_rank_its_connection(cluster, shop, scenario, text):
     client = shutil.copy(SOURCES / "raw_client.py", shop.folder)
     result = cluster.run("srun", *UNEVEN, "--mpi-check", "python3", client, scenario, timeout=20)
     assert messages(result) == ["bad-request"] and "rank 3" in result.stderr and text in result.stderr
+    assert (result.returncode, result.stdout) == (0, "cut off\n"), shown(result)
 
 
 def test_a_flood_of_puts_is_refused_under_a_memory_cap(cluster, shop):

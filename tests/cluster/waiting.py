@@ -28,6 +28,9 @@ class HeldStep:
         wait_until(find, f"an agent on {node}")
         return find()[0]
 
+    def hub(self):
+        return self.cluster.run("pgrep", "-x", "mpi-check-hub").stdout.strip()
+
     def job_id(self):
         return self.cluster.run("squeue", "-h", "-t", "running", "-o", "%i").stdout.strip()
 

@@ -216,8 +216,8 @@ class Cluster:
         return Path(f"/proc/{self._init}/root/proc/{pid}")
 
     @contextlib.contextmanager
-    def mounted(self, nodes: Sequence[str], *arguments: Word) -> Iterator[None]:
-        """Changes what some nodes see; the last argument is the mount point."""
+    def mounted(self, nodes: Sequence[Optional[str]], *arguments: Word) -> Iterator[None]:
+        """Changes what some nodes, or the head (None), see; the last argument is the mount point."""
         for node in nodes:
             self.run("mount", *arguments, user=0, node=node).check_returncode()
         try:

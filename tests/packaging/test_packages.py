@@ -45,7 +45,8 @@ def test_lintian(debs):
 
 def test_deb_dependencies(debs):
     main, plugin = (output("dpkg-deb", "--info", deb) for deb in debs)
-    assert re.search(r"Depends: .*libpmi0", main) and "shlibs" not in main and "Provides" not in main
+    assert re.findall(r"(\w+): .*libpmi0", main) == ["Suggests"]
+    assert "shlibs" not in main and "Provides" not in main
     assert "slurm-wlm-basic-plugins" not in main
     assert f"slurm-wlm-basic-plugins (>= {RELEASE})" in plugin and f"(<< {RELEASE}.99)" in plugin
 
@@ -69,7 +70,8 @@ def test_install_run_and_remove_in_a_clean_debian(debs, shop):
 def test_rpm():
     main, plugin = build("rpm")
     assert "libpmi" not in output("rpm", "-qp", "--provides", main)
-    assert "slurm-libpmi" in output("rpm", "-qp", "--requires", main)
+    assert "slurm-libpmi" in output("rpm", "-qp", "--suggests", main)
+    assert "slurm-libpmi" not in output("rpm", "-qp", "--requires", main)
     assert f"slurm >= {RELEASE}" in output("rpm", "-qp", "--requires", plugin)
     assert "spank_mpi_check.so" in output("rpm", "-qpl", plugin)
     assert not output("rpm", "-qp", "--scripts", main, plugin)

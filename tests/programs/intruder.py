@@ -22,7 +22,8 @@ def call(address):
 def request(address):
     if address.startswith(("@", "127.")):
         return b"cmd=initack pmiid=0\ncmd=get kvsname=x key=PMI_process_mapping\ncmd=abort exitcode=9\n"
-    hello = b"\0" + struct.pack("<I64siI", 64, b"0" * 64, 3, 0)  # node 3, with a guessed secret
+    # A whole Hello of the last of three nodes, with a guessed secret.
+    hello = struct.pack("<I32siiiI2sQBI", 32, b"0" * 32, 2, 3, 3, 2, b"n3", 0, 0, 0)
     return struct.pack("<I", len(hello)) + hello
 
 

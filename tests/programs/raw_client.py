@@ -54,8 +54,11 @@ elif scenario == "flood":
         if b"over_limit" in b"".join(replies.readline() for _ in range(100)):
             print("refused after", sent)
             break
-else:
-    if RANK == 3:
+elif RANK == 3:
+    try:
         server.sendall({"oversized": b"999999", "endless": b"cmd=" + b"x" * 70_000,
                         "malformed": b"GET / HTTP/1.0\r\n"}[scenario])
-    time.sleep(60)
+        assert replies.read() == b""
+    except ConnectionError:
+        pass
+    print("cut off")

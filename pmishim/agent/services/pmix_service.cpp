@@ -143,13 +143,13 @@ PmixService::PmixService(Context& context, const Words& folders, bool shared_sto
   the_service = this;
   require_socket_owners();
   folder_ = make_first(folders);
-  shared_store_ &= folder_ == folders.front();
+  shared_store_ &= in_memory();
   try {
     Fd listener = divert_listener([&] {
       const Step& step = context.step();
       // Without a folder, libpmix does without its files.
       start_pmix_server(Upcalls::table(), job_, step.node_name, step.node,
-                        folder_.empty() ? folders.front() : folder_, shared_store_);
+                        folder_.empty() ? "/nonexistent" : folder_, shared_store_);
     });
     door_.emplace(context, std::move(listener), [this] {
       // The second call comes after libpmix has seen every hang-up that preceded the first.
@@ -205,8 +205,8 @@ Edits PmixService::admit(int rank, const Offer& offer) {
   const uint64_t key = uint64_t{context_.step().job_number} << 32 | context_.step().number;
   edits.push_back(Edit::set_default("OMPI_MCA_orte_precondition_transports",
                                     fmt::format("{0:016x}-{0:016x}", key)));
-  if (offer.open_mpi && starts_with(folder_, "/dev/shm/")) {
-    // Here its segments go with the folder, even if the step is killed.
+  if (in_memory() && context_.step().local_ranks.size() > 1) {
+    // Here Open MPI's segments go with the folder, even if Slurm kills the agent with the step.
     extend(edits, {Edit::set_default("OMPI_MCA_btl_vader_backing_directory", folder_),
                    Edit::set_default("OMPI_MCA_osc_sm_backing_directory", folder_)});
   }

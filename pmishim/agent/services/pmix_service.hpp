@@ -40,6 +40,7 @@ class PmixService {
 
   void register_what_is_known();
   int local_count() const;
+  bool in_memory() const { return starts_with(folder_, "/dev/shm/"); }
   void fence(std::vector<int> ranks, std::string data, OnAnswer on_answer);
   void trace(const std::string& text) const;
 

@@ -174,8 +174,11 @@ void Hub::say_unchecked() {
 }
 
 void Hub::tick() {
+  // Without the plugin, Slurm kills an agent as soon as its node's last task has ended.
+  const Presence silent_end =
+      census_.join.reach == Reach::Meeting ? Presence::TasksEnded : Presence::AgentDied;
   for (auto& [node, ticks] : closed_for_) {
-    if (++ticks == delay::grace) handle(node, Bye{Presence::AgentDied, ""});
+    if (++ticks == delay::grace) handle(node, Bye{silent_end, ""});
   }
   if (phase_ == Phase::Refusing && ++refusing_for_ >= delay::grace) kill_what_is_left();
   if (phase_ != Phase::Serving) return;
@@ -203,13 +206,10 @@ void Hub::end(const Ending& ending) {
   if (ending.reason != Reason::Refusal) speak();
   for (const Message& message : ending.messages) port_.say(message);
   port_.set_exit_code(ending.exit_code);
-  if (ending.reason != Reason::Refusal) {
-    phase_ = Phase::Ended;
-    return port_.kill_step(ending.reason);
-  }
-  phase_ = Phase::Refusing;
-  census_.send(ballot_.first_refuser().value_or(0), Log{});
+  if (ending.reason == Reason::Refusal) census_.send(ballot_.first_refuser().value_or(0), Log{});
   census_.send_to_all(Stop{ending.exit_code});
+  phase_ = ending.reason == Reason::Refusal ? Phase::Refusing : Phase::Ended;
+  if (phase_ == Phase::Ended) return port_.kill_step(ending.reason);
   if (ballot_.any_started()) kill_what_is_left();
 }
 

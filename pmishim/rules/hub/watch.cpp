@@ -116,6 +116,12 @@ std::optional<Ending> Watch::cause_to_end() const {
   const Wait* judged = nullptr;
   for (const auto& [node, waiter] : waiters_) {
     const Wait& wait = waiter.wait;
+    // Its ranks' calls have lost their server. If no node is left, Slurm has killed the step.
+    const NodeRecord& record = census_.nodes[node];
+    if (record.presence == Presence::AgentDied && others_run()) {
+      return Ending{
+          Reason::Hopeless, 1, {wording::awaited_node_is_out(record.name, record.presence, "")}};
+    }
     // Thousands of nodes mostly wait for the same thing.
     const auto key = [](const Wait& one) {
       return std::tie(one.what, one.group.protocol, one.group.members, one.round, one.since,

@@ -9,7 +9,9 @@ using namespace exchange;
 
 Node::Node(Port& port, Setup setup)
     : port_(port), setup_(std::move(setup)), tasks_(setup_.step.local_ranks.size()) {
-  send(setup_.join);
+  Join join = setup_.join;
+  join.reach = setup_.reach;
+  send(join);
 }
 
 void Node::begin() {
@@ -103,8 +105,10 @@ void Node::take_seat() {
 void Node::consider_leaving() {
   const Vote& vote = admission_.vote();
   const bool all_ended = ended_ == tasks_.size();
-  if (phase_ == Phase::Refused && admission_.all_answered()) {
-    say_bye(vote.taken == Choice::Open ? Presence::TasksEnded : Presence::OnSlurm);
+  // Tasks that have started on the bridge are served until Slurm kills them.
+  const bool serves = vote.taken == Choice::Bridge && !all_ended;
+  if (phase_ == Phase::Refused && admission_.all_answered() && !serves) {
+    say_bye(vote.taken == Choice::Slurm ? Presence::OnSlurm : Presence::TasksEnded);
   } else if (phase_ == Phase::Active && all_ended) {
     const bool status_is_due = setup_.gets_statuses && lingered_ < delay::exit_status &&
                                any(tasks_, [](const Task& task) { return !task.wait_status; });

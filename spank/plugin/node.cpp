@@ -130,7 +130,10 @@ void do_as_user(spank_t spank, Work work) {
   const auto group = item<gid_t>(spank, S_JOB_GID);
   const pid_t child = fork();
   if (child == 0) {
-    if (setgroups(0, nullptr) == 0 && setgid(group) == 0 && setuid(user) == 0) work();
+    // No exception may carry the child back into slurmstepd.
+    [&]() noexcept {
+      if (setgroups(0, nullptr) == 0 && setgid(group) == 0 && setuid(user) == 0) work();
+    }();
     _exit(0);
   }
   const auto has_ended = [child] { return waitpid(child, nullptr, WNOHANG) != 0; };

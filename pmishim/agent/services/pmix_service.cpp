@@ -75,7 +75,8 @@ struct Upcalls {
   static pmix_status_t fence(const pmix_proc_t* members, size_t count, const pmix_info_t* /*info*/,
                              size_t /*info_count*/, char* data, size_t size,
                              pmix_modex_cbfunc_t callback, void* token) {
-    const std::unique_ptr<char, void (*)(void*)> owner(data, free);  // libpmix leaves it to us.
+    // pmix_server.h says so only after PMIx 6.1, but no release frees this (pmix_server_fence).
+    const std::unique_ptr<char, void (*)(void*)> owner(data, free);
     return post(PMIX_SUCCESS, [&] {
       std::vector<int> ranks;  // A wildcard is negative as an int.
       for (size_t index = 0; index < count; ++index) {

@@ -66,12 +66,12 @@ BOOST_AUTO_TEST_CASE(leaving_the_bridge_keeps_what_a_script_changed) {
 BOOST_AUTO_TEST_CASE(a_record_survives_and_no_prefix_of_it_decodes) {
   Ticket ticket;
   ticket.app = -7;
-  const launch::Request request = launch::Ask{ticket, {"a", ""}, Environment({"B=c"}), "/d"};
+  const launch::Ask request{ticket, {"a", ""}, Environment({"B=c"}), "/d"};
   const std::string bytes = encode(request);
-  const auto ask = std::get<launch::Ask>(decode<launch::Request>(bytes));
+  const auto ask = decode<launch::Ask>(bytes);
   BOOST_TEST((ask.ticket.app == -7 && ask.command.size() == 2 && ask.env.get("B") == "c"));
   for (size_t size = 0; size < bytes.size(); ++size) {
-    BOOST_CHECK_THROW(decode<launch::Request>(bytes.substr(0, size)), MalformedRecord);
+    BOOST_CHECK_THROW(decode<launch::Ask>(bytes.substr(0, size)), MalformedRecord);
   }
   BOOST_CHECK_THROW(whole_frame("\xff\xff\xff\x7f", launch::frame_limit), MalformedRecord);
 }
@@ -79,7 +79,8 @@ BOOST_AUTO_TEST_CASE(a_record_survives_and_no_prefix_of_it_decodes) {
 BOOST_AUTO_TEST_CASE(a_ticket_cannot_name_a_path) {
   Ticket ticket;
   ticket.scratch_token = "0af";
-  BOOST_TEST(Ticket::parse(ticket.text()).value().scratch_folder() == "/dev/shm/mpi-check.0af");
+  BOOST_TEST(Ticket::parse(ticket.text()).value().scratch_folders().at(0) ==
+             "/dev/shm/mpi-check.0af");
   ticket.scratch_token = "/../../etc";
   BOOST_TEST(!Ticket::parse(ticket.text()));
 }
@@ -120,6 +121,42 @@ BOOST_AUTO_TEST_CASE(srun_options_as_getopt_takes_them) {
       plugin::SrunOptions::parse({"srun", "--mpi-check", "--mpi", "none", "--multi"});
   BOOST_TEST((typed.mpi == "none" && typed.multi_prog && !typed.external_launcher));
   BOOST_TEST(!plugin::SrunOptions::parse({"srun", "--m", "--", "--mem=1"}).multi_prog);
+}
+
+BOOST_AUTO_TEST_CASE(srun_options_that_keep_a_step_going) {
+  const auto read = [](const char* line, const Words& variables = {}) {
+    const auto options = plugin::SrunOptions::parse(split(line, " "), Environment(variables));
+    return std::string(options.ignores_bad_exit ? "K" : "") + (options.no_kill ? "k" : "") +
+           (options.pty ? "p" : "");
+  };
+  for (const char* line : {"-K0", "-lK0", "--kill-on-bad-exit=0", "--kill=0", "-K1 -K0"}) {
+    BOOST_TEST(read(line) == "K", line);
+  }
+  for (const char* line : {"-k", "-lk", "--no-kill", "--no-k", "--no-kill=off -k"}) {
+    BOOST_TEST(read(line) == "k", line);
+  }
+  for (const char* line : {"srun", "-K", "-K1", "-K0 -K", "--kill-on-bad-exit", "--no-kill=off",
+                           "-k -koff", "-Jk", "-oK0", "--p", "--partition=k"}) {
+    BOOST_TEST(read(line) == "", line);
+  }
+  BOOST_TEST(read("--pty") == "p");
+  BOOST_TEST(read("srun", {"SLURM_KILL_BAD_EXIT=0", "SLURM_NO_KILL="}) == "Kk");
+  BOOST_TEST(read("srun", {"SLURM_KILL_BAD_EXIT=1", "SLURM_NO_KILL=off"}) == "");
+  BOOST_TEST(read("-K1 --no-kill=off", {"SLURM_KILL_BAD_EXIT=0", "SLURM_NO_KILL=1"}) == "");
+}
+
+BOOST_AUTO_TEST_CASE(each_program_of_a_multi_prog_file_has_one_first_rank) {
+  const auto firsts = [](const std::string& text, size_t word) {
+    std::vector<int> ranks;
+    for (int rank = 0; rank < 12; ++rank) {
+      if (plugin::is_first_of_its_program(text, rank, word)) ranks.push_back(rank);
+    }
+    return number_ranges(ranks);
+  };
+  const std::string text = "# 1 z\n3-4 a x\n0,2 b\r\n1 b y\n5 a\n* c\n";
+  BOOST_TEST(firsts(text, 0) == "0,3,6");
+  BOOST_TEST(firsts(plugin::prefix_commands(text, "/launcher"), 1) == "0,3,6");
+  BOOST_TEST(firsts("0 a\n1 b\n2 c\n3 d\n4 e\n5 f\n6 g\n7 h\n8 i\n* j\n", 0) == "0-7");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

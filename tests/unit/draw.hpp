@@ -6,7 +6,15 @@
 
 class Draw {
  public:
+  explicit Draw(unsigned seed = 1) : engine_(seed) {}
+
   int number(int least, int most) { return std::uniform_int_distribution(least, most)(engine_); }
+  bool chance(int percent) { return number(0, 99) < percent; }
+
+  template <typename T>
+  T one_of(std::initializer_list<T> choices) {
+    return choices.begin()[number(0, static_cast<int>(choices.size()) - 1)];
+  }
 
   std::string text(int longest, std::string_view letters) {
     std::string result(number(0, longest), ' ');
@@ -15,5 +23,5 @@ class Draw {
   }
 
  private:
-  std::mt19937 engine_{1};
+  std::mt19937 engine_;
 };

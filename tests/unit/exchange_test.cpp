@@ -1,90 +1,143 @@
 #include <boost/test/unit_test.hpp>
 #include <map>
-#include <numeric>
 
-#include "base/record.hpp"
+#include "pmishim/exchange/link.hpp"
 #include "pmishim/exchange/roster.hpp"
-#include "pmishim/exchange/turns.hpp"
+#include "pmishim/exchange/shape.hpp"
 #include "pmishim/store/table.hpp"
 #include "tests/unit/draw.hpp"
-#include "tests/unit/simulated_tree.hpp"
 
 using namespace mpicheck;
 using namespace mpicheck::exchange;
 
+namespace {
+
+using Text = std::variant<Ack, std::string>;
+
+// One end of a link, and what is on its way there. A connection begins with the peer's position.
+struct End {
+  Link link;
+  std::deque<Frame> incoming;
+  std::optional<uint64_t> greeting;
+  Words sent, received;
+
+  void connect_to(End& peer) {
+    peer.incoming.clear();
+    peer.greeting = link.position();
+    link.connect([&peer](const Frame& frame) { peer.incoming.push_back(frame); });
+  }
+
+  bool read() {
+    if (const auto position = std::exchange(greeting, std::nullopt)) link.expect_from(*position);
+    if (incoming.empty()) return false;
+    const Frame frame = std::move(incoming.front());
+    incoming.pop_front();
+    if (const auto text = link.receive<Text>(*frame)) received.push_back(std::get<1>(*text));
+    return true;
+  }
+
+  Frame send(const std::string& text) {
+    Frame frame = shared_frame(Text(sent.emplace_back(text)));
+    link.send(frame);
+    return frame;
+  }
+};
+
+}  // namespace
+
 BOOST_AUTO_TEST_SUITE(exchange_and_store)
 
-BOOST_AUTO_TEST_CASE(no_node_leaves_early_and_all_get_the_same_bytes) {
+BOOST_AUTO_TEST_CASE(a_link_delivers_each_message_once_and_in_order_however_it_breaks) {
   Draw draw;
-  for (int trial = 0; trial < 60; ++trial) {
-    const Shape shape{draw.number(1, 40), draw.number(2, 5)};
-    std::vector<std::string> received;
-    int arrived = 0;
-    int released = 0;
-    SimulatedTree tree(shape, [&](int node, const Chunk& chunk) {
-      received[node] += chunk.bytes;
-      released += chunk.last ? 1 : 0;
-      BOOST_REQUIRE(!chunk.last || arrived == shape.nodes);
-    });
-    for (int round = 0; round < 3; ++round) {
-      received.assign(shape.nodes, "");
-      arrived = released = 0;
-      std::vector<int> late(shape.nodes);
-      std::iota(late.begin(), late.end(), 0);
-      size_t total = 0;
-      while (!late.empty()) {
-        std::swap(late[draw.number(0, static_cast<int>(late.size()) - 1)], late.back());
-        const std::string bytes(draw.number(0, trial % 10 == 0 ? 90000 : 9),
-                                static_cast<char>(late.back()));
-        total += bytes.size();
-        ++arrived;
-        tree.node(late.back()).contribute(Topic::Table, bytes);
-        late.pop_back();
-        for (int steps = draw.number(0, 9); steps > 0; --steps) tree.step();
-      }
-      while (tree.step()) {
-      }
-      BOOST_REQUIRE((released == shape.nodes && received[0].size() == total));
-      BOOST_REQUIRE(std::count(received.begin(), received.end(), received[0]) == shape.nodes);
+  for (int trial = 0; trial < 300; ++trial) {
+    std::array<End, 2> ends;
+    const auto connect = [&] {
+      ends[0].connect_to(ends[1]);
+      ends[1].connect_to(ends[0]);
+    };
+    for (int step = 0; step < 200; ++step) {
+      End& end = ends.at(draw.number(0, 1));
+      const int choice = draw.number(0, 19);
+      if (choice < 7) end.send(std::to_string(step) + std::string(choice == 0 ? 9000 : 0, 'x'));
+      if (choice >= 7 && choice < 17) end.read();
+      if (choice == 17) end.link.disconnect();
+      if (choice > 17) connect();
+    }
+    connect();
+    while (ends[0].read() || ends[1].read()) {
+    }
+    BOOST_REQUIRE(ends[0].received == ends[1].sent && ends[1].received == ends[0].sent);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_link_frees_what_has_arrived_even_if_no_message_comes_back) {
+  End sender;
+  End receiver;
+  sender.connect_to(receiver);
+  receiver.connect_to(sender);
+  const std::weak_ptr<const std::string> frame = sender.send(std::string(1 << 20, 'x'));
+  receiver.read();
+  BOOST_TEST(!frame.expired());
+  sender.read();
+  BOOST_TEST((frame.expired() && sender.link.position() == 1));
+  BOOST_CHECK_THROW(receiver.link.expect_from(2), MalformedRecord);  // that would skip one
+}
+
+BOOST_AUTO_TEST_CASE(block_and_cyclic_layouts_take_one_run) {
+  BOOST_TEST(runs_of({}).empty());
+  BOOST_TEST(encode(runs_of({4, 5, 6})) == encode(std::vector<RankRun>{{4, 3, 1}}));
+  BOOST_TEST(encode(runs_of({1, 5, 9})) == encode(std::vector<RankRun>{{1, 3, 4}}));
+  BOOST_TEST(runs_of({0, 1, 4, 5}).size() == 2);
+}
+
+BOOST_AUTO_TEST_CASE(any_layout_comes_back_from_its_seats) {
+  Draw draw;
+  for (int trial = 0; trial < 1000; ++trial) {
+    std::vector<std::vector<int>> ranks(draw.number(1, 5));
+    std::vector<int> homes(draw.number(1, 30));
+    const int count = static_cast<int>(homes.size());
+    for (int rank = 0; rank < count; ++rank) {
+      homes[rank] = draw.number(0, static_cast<int>(ranks.size()) - 1);
+      ranks[homes[rank]].push_back(rank);
+    }
+    std::vector<Seat> seats(ranks.size());
+    for (size_t node = 0; node < ranks.size(); ++node) seats[node].runs = runs_of(ranks[node]);
+    const Roster roster = Roster::from(seats, count);
+    BOOST_REQUIRE(roster.node_of_rank == homes);
+    for (size_t node = 0; node < ranks.size(); ++node) {
+      BOOST_REQUIRE(roster.nodes[node].ranks == ranks[node]);
     }
   }
 }
 
-BOOST_AUTO_TEST_CASE(pmi_and_pmix_fences_do_not_mix) {
-  SimulatedTree tree({2, 2}, [](int /*node*/, const Chunk& /*chunk*/) {});
-  tree.node(0).contribute(Topic::Table, "");
-  tree.node(1).contribute(Topic::Pmix, "");
-  BOOST_CHECK_THROW(tree.step(), std::runtime_error);
+BOOST_AUTO_TEST_CASE(the_roster_numbers_programs_and_wants_each_rank_once) {
+  const Seat first{"n", runs_of({1}), {7}};
+  const Seat second{"n", runs_of({0, 2}), {7, 3}};
+  const Roster roster = Roster::from({first, second}, 3);
+  BOOST_TEST((roster.appnum_of_rank == std::vector{1, 1, 0}));
+  BOOST_TEST((roster.nodes[0].name == "n" && roster.nodes[1].name == "n-part1"));
+  BOOST_TEST((roster.nodes_of({2, 1, 0}) == std::vector{0, 1}));
+  BOOST_CHECK_THROW(Roster::from({first, second}, 4), std::runtime_error);
+  BOOST_CHECK_THROW(Roster::from({first, second}, 2), std::runtime_error);
+  BOOST_CHECK_THROW(Roster::from({first, second, first}, 3), std::runtime_error);
 }
 
-BOOST_AUTO_TEST_CASE(routes_are_short_and_few_nodes_publish) {
+BOOST_AUTO_TEST_CASE(the_feed_is_a_shallow_tree_in_which_nobody_feeds_too_many) {
   Draw draw;
-  const Shape shape{4096, 16};
-  int publishers = 0;
-  for (int from = 0; from < shape.nodes; ++from) {
-    publishers += shape.publishes(from) ? 1 : 0;
-    BOOST_REQUIRE(from == 0 || shape.publishes(shape.first_contact(from)));
-    int hops = 0;
-    for (int at = from, to = draw.number(0, 4095); at != to; at = shape.next_hop(at, to)) {
-      BOOST_REQUIRE(++hops <= 6);
+  for (int trial = 0; trial < 200; ++trial) {
+    const Shape shape{draw.number(1, 300), draw.number(2, 20)};
+    std::map<int, int> children;  // the hub is -1
+    for (int node = 0; node < shape.nodes; ++node) {
+      const int parent = shape.parent(node).value_or(-1);
+      BOOST_REQUIRE(parent < node && ++children[parent] <= shape.fanout);
+    }
+    for (int node = 0; node < shape.nodes; ++node) {
+      BOOST_REQUIRE(shape.has_children(node) == (children.count(node) > 0));
     }
   }
-  BOOST_TEST(publishers == 17);
-}
-
-BOOST_AUTO_TEST_CASE(any_run_of_nodes_has_one_first_speaker_in_time) {
-  Draw draw;
-  for (int trial = 0; trial < 2000; ++trial) {
-    const int nodes = draw.number(1, trial % 2 == 0 ? 20 : 4096);
-    const int first = draw.number(0, nodes - 1);
-    std::vector<int64_t> turns;
-    for (int node = draw.number(first, nodes - 1); node >= first; --node) {
-      turns.push_back(turn_of(node, nodes).count());
-    }
-    std::sort(turns.begin(), turns.end());
-    BOOST_REQUIRE(turns.back() <= last_turn.count());
-    BOOST_REQUIRE(turns.size() == 1 || turns[1] - turns[0] >= (nodes <= 32 ? 180 : 75));
-  }
+  int hops = 0;
+  for (std::optional node = 4095; node; node = Shape{4096, 16}.parent(*node)) ++hops;
+  BOOST_TEST(hops == 3);
 }
 
 BOOST_AUTO_TEST_CASE(the_table_is_a_map_that_changes_only_when_published) {
@@ -108,17 +161,6 @@ BOOST_AUTO_TEST_CASE(the_table_is_a_map_that_changes_only_when_published) {
     for (const auto& [key, value] : visible) BOOST_REQUIRE(table.view().find(key) == value);
   }
   BOOST_CHECK_THROW(table.append("\x05\x01"), std::runtime_error);
-}
-
-BOOST_AUTO_TEST_CASE(the_roster_numbers_programs_and_says_each_thing_once) {
-  const std::string entries =
-      encode(
-          NodeEntry{1, "n", {0, 2}, {7, 3}, Stance::Bridge, 1, {"both\n  9 KiB\n", "one\n  x\n"}}) +
-      encode(NodeEntry{0, "n", {1}, {7}, Stance::Leave, 1, {"both\n  5 KiB\n"}});
-  const Roster roster = Roster::from(entries, 2, 3);
-  BOOST_TEST((roster.stance == Stance::Bridge && roster.appnum_of_rank == std::vector{1, 1, 0}));
-  BOOST_TEST(roster.report() == "both\n  5 KiB\none\n  x\n  On node n-part1.\n");
-  BOOST_CHECK_THROW(Roster::from(entries, 2, 4), std::runtime_error);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

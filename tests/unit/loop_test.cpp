@@ -4,6 +4,7 @@
 #include <boost/test/unit_test.hpp>
 #include <thread>
 
+#include "base/local_socket.hpp"
 #include "pmishim/io/channel.hpp"
 #include "tests/unit/draw.hpp"
 
@@ -55,20 +56,36 @@ BOOST_AUTO_TEST_CASE(a_channel_delivers_more_than_the_socket_holds_in_order) {
   for (int count = 0; count < 40; ++count) {
     const std::string bytes(draw.number(1, 200000), static_cast<char>(count));
     sent += bytes;
-    count % 2 == 0 ? sender.send(bytes) : sender.send(std::make_shared<const std::string>(bytes));
+    count % 2 == 0 ? sender.send(bytes) : sender.queue(std::make_shared<const std::string>(bytes));
   }
   BOOST_TEST(sender.queued() > 0);
   sender.on_drained = [&] {
     BOOST_TEST(sender.queued() == 0);
     sender.close();
   };
-  receiver.on_input = [&](char* bytes, size_t size) {
+  receiver.read_with([&](char* bytes, size_t size) {
     received.append(bytes, std::min<size_t>(size, 7777));
     return std::min<size_t>(size, 7777);
-  };
+  });
   receiver.on_end = [&](int /*error*/) { loop.stop(); };
   loop.run();
   BOOST_TEST((received == sent));
+}
+
+BOOST_AUTO_TEST_CASE(queued_buffers_leave_together_after_the_callback_and_are_let_go) {
+  Loop loop;
+  auto [ours, theirs] = socket_pair();
+  Channel channel(loop, std::move(ours));
+  const auto shared = std::make_shared<const std::string>("ab");
+  channel.queue(shared);
+  channel.queue(shared);
+  std::array<char, 8> bytes{};
+  BOOST_TEST(recv(theirs.get(), bytes.data(), bytes.size(), MSG_DONTWAIT) == -1);
+  BOOST_TEST(channel.queued() == 4);
+  channel.on_drained = [&] { loop.stop(); };
+  loop.run();
+  BOOST_TEST(recv(theirs.get(), bytes.data(), bytes.size(), MSG_DONTWAIT) == 4);
+  BOOST_TEST((std::string(bytes.data()) == "abab" && shared.use_count() == 1));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

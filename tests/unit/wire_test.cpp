@@ -1,6 +1,7 @@
 #include <boost/test/unit_test.hpp>
 
 #include "pmishim/wire/mapping.hpp"
+#include "pmishim/wire/summary.hpp"
 #include "tests/unit/draw.hpp"
 #include "tests/unit/fake_backend.hpp"
 
@@ -143,6 +144,33 @@ BOOST_AUTO_TEST_CASE(a_mapping_keeps_who_shares_a_node) {
         }));
   }
   BOOST_TEST(format_mapping({0, 0, 1, 1, 2}) == "(vector,(0,2,2),(2,1,1))");
+}
+
+BOOST_AUTO_TEST_CASE(a_summary_shows_no_value_in_a_request_or_its_reply) {
+  BOOST_TEST(summarize("cmd=put key=k value=abc\ncmd=barrier_in\ncmd=ge") ==
+             "put key=k value=(3 bytes); barrier_in");
+  Draw draw;
+  for (int trial = 0; trial < 1000; ++trial) {
+    const bool pmi1 = trial % 2 == 0;
+    const Version version = pmi1 ? Version::Pmi1 : Version::Pmi2;
+    const std::string value = "#" + draw.text(12, "# ;=") + "#";
+    std::string requests(
+        Writer(version, pmi1 ? "put" : "kvs-put").add("key", "k").add("value", value).finish());
+    requests += Writer(version, pmi1 ? "get" : "kvs-get").add("key", "k").finish();
+    if (!pmi1) {
+      requests += Writer(version, "name-publish").add("name", "n").add("port", value).finish();
+      requests += Writer(version, "name-lookup").add("name", "n").finish();
+      requests += Writer(version, "ring").add("ring-left", value).add("ring-right", value).finish();
+    }
+    FakeBackend server;
+    server.feed(requests);
+    for (const std::string& bytes : {requests, server.output}) {
+      BOOST_REQUIRE(mpicheck::contains(bytes, "#"));
+      const std::string summary = summarize(bytes);
+      BOOST_REQUIRE_MESSAGE(
+          mpicheck::contains(summary, " bytes)") && !mpicheck::contains(summary, "#"), summary);
+    }
+  }
 }
 
 BOOST_AUTO_TEST_SUITE_END()

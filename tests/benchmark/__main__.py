@@ -168,7 +168,7 @@ def wide(prefix: Path, rounds: int) -> None:
 
 def simulated(simulation: Path) -> None:
     heading("Simulated", "Nodes x ranks", "Data, MB", "Table, MB", "Storing, ms",
-            "One rank gets all, ms", "Exchange, ms per node")
+            "One rank gets all, ms", "Hub, ms per node")
     for nodes in (41, 410, 4096):
         subprocess.run([str(simulation), str(nodes), "128", "128"], check=True)
 

@@ -1,13 +1,28 @@
 find_package(Boost REQUIRED CONFIG COMPONENTS unit_test_framework)
 
 add_executable(unit_tests unit/base_test.cpp unit/check_test.cpp unit/exchange_test.cpp
-               unit/loop_test.cpp unit/main.cpp unit/wire_test.cpp)
+               unit/launch_test.cpp unit/loop_test.cpp unit/main.cpp unit/port_test.cpp
+               unit/wire_test.cpp)
 target_link_libraries(unit_tests PRIVATE io check rules srun_input store wire
                       Boost::unit_test_framework)
 add_test(NAME unit COMMAND unit_tests)
 
+add_executable(schedules simulation/health.cpp simulation/host.cpp simulation/main.cpp
+               simulation/network.cpp simulation/oracle.cpp simulation/programs.cpp
+               simulation/scenario.cpp)
+target_link_libraries(schedules PRIVATE rules)
+# It goes wherever the unit tests go, but has no threads to check.
+if(NOT CMAKE_CXX_FLAGS MATCHES sanitize=thread)
+  add_dependencies(unit_tests schedules)
+  set(schedule_count 10000)
+  if(CMAKE_CXX_FLAGS MATCHES sanitize=address)
+    set(schedule_count 2000)
+  endif()
+  add_test(NAME unit_schedules COMMAND schedules ${schedule_count})
+endif()
+
 add_executable(simulation benchmark/simulation.cpp)
-target_link_libraries(simulation PRIVATE exchange store fmt::fmt-header-only)
+target_link_libraries(simulation PRIVATE rules store)
 
 # Every compiler builds the target; running it needs clang and -fsanitize=fuzzer-no-link.
 add_library(fuzz_target OBJECT fuzz/parsers.cpp)

@@ -50,7 +50,7 @@ void Node::count_time_without_hub(const std::optional<Wait>& wait) {
   const Settings& settings = setup_.join.settings;
   const int node = setup_.step.node;
   ++without_hub_;
-  if (may_be_shell_ && !roster_ && !refuses) {
+  if (may_be_shell_ && !call_sent_ && !roster_ && !refuses) {
     if (node == 0 && without_hub_ >= delay::long_agreement) handle(Alone{});
     if (node == 0) return;
   }

@@ -42,7 +42,10 @@ Oracle::Oracle(Truth& truth)
 // Whether it is past the first fence of its program.
 bool Oracle::has_fenced(int rank) const {
   const size_t move = truth_.ranks[rank].move;
-  return move > 0 && plan_.script[move - 1].kind != Move::Kind::Init;
+  const auto is_init = [this](size_t at) {
+    return at < plan_.script.size() && plan_.script[at].kind == Move::Kind::Init;
+  };
+  return !is_init(move) && !is_init(move - 1);
 }
 
 // Doom is evident where an agent can know of it, which starts the two seconds.

@@ -195,6 +195,7 @@ void Host::deliver(const Group& group, std::string_view bytes) {
 void Host::release(const Group& group) {
   const Fence fence = std::move(fences_.at(group));
   fences_.erase(group);
+  if (any(truth_.ranks, [](const RankTruth& it) { return it.left_mpi; })) oracle_.waiter_goes();
   if (!group.is_world()) truth_.seen.insert("subset fence");
   for (const int rank : ranks_) {
     const RankTruth& it = truth_.ranks[rank];

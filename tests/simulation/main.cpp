@@ -145,8 +145,9 @@ bool run_many(unsigned count, const char* program) {
     std::printf("%6d %s\n", seen[thing], thing);
     if (seen[thing] == 0) ++failures[std::string("no schedule reached: ") + thing];
   }
-  for (const auto& [what, times] : failures)
+  for (const auto& [what, times] : failures) {
     std::printf("FAILED %d times: %s\n", times, what.c_str());
+  }
   return failures.empty();
 }
 

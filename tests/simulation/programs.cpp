@@ -80,8 +80,9 @@ void Host::make_move(int rank) {
 bool Host::have_mishap(int rank) {
   const TaskPlan& task = plan_.tasks[rank];
   RankTruth& it = truth_.ranks[rank];
-  if (task.mishap < Mishap::Aborts || task.mishap_before != it.move || !it.has_process)
+  if (task.mishap < Mishap::Aborts || task.mishap_before != it.move || !it.has_process) {
     return false;
+  }
   if (task.mishap == Mishap::StartsTwice) {
     start_twin(rank);
     return false;

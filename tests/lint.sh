@@ -3,8 +3,9 @@
 set -euo pipefail
 # shellcheck source=tests/setup.sh
 source "$(dirname "$0")/setup.sh"
-build_and_install all
+install_build_packages
 install_packages clang-format clang-tidy shellcheck flake8 mypy git
+configure "$build/lint"
 cd "$root"
 tracked() { git -c safe.directory="$root" ls-files -z "$@"; }
 
@@ -12,7 +13,7 @@ tracked '*.cpp' '*.hpp' '*.c' '*.h' | xargs -0 clang-format --dry-run --Werror
 tracked '*.sh' '*.bash' '*.nhc' .ci/run | xargs -0 shellcheck --external-sources
 tracked '*.py' | xargs -0 /usr/bin/python3 -m flake8 --max-line-length=110
 (cd tests && /usr/bin/python3 -m mypy --strict --cache-dir="$build/mypy" harness benchmark)
-tracked '*.cpp' | xargs -0 -n1 -P"$(nproc)" clang-tidy --quiet -p "$build/release" 2>&1 |
+tracked '*.cpp' | xargs -0 -n1 -P"$(nproc)" clang-tidy --quiet -p "$build/lint" 2>&1 |
   { grep -v 'warnings\? generated' || true; }
 # The tests compile these themselves, against each MPI.
 read -ra includes <<<"$(pkg-config --cflags-only-I mpich pmix | sed 's/-I/-isystem/g')"

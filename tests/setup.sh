@@ -16,7 +16,8 @@ prefix=$build/prefix
 export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root
 
 # Installs only what is missing, so an existing Slurm is neither upgraded nor restarted.
-install_packages() {
+install_packages() (
+  mkdir -p "$cache" && exec 9>"$cache/apt.lock" && flock 9 # The linters install theirs meanwhile.
   local package missing=()
   for package in "$@"; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
@@ -32,7 +33,7 @@ install_packages() {
       systemctl disable --now "$package"
     fi
   done
-}
+)
 
 # configure FOLDER [CMAKE OPTION...]
 configure() {
@@ -40,12 +41,16 @@ configure() {
     -DMPI_CHECK_WERROR=ON "${@:2}" >/dev/null
 }
 
-# build_and_install TARGET
-build_and_install() {
+install_build_packages() {
   install_packages g++ cmake ninja-build ccache pkgconf libcli11-dev libevent-dev libfmt-dev \
     libhwloc-dev libpmix-dev nlohmann-json3-dev libboost-test-dev libslurm-dev libpmi0-dev \
     libpmi2-0-dev munge slurmd slurmctld slurm-client mpich libmpich-dev openmpi-bin \
     libopenmpi-dev iproute2 procps python3
+}
+
+# build_and_install TARGET
+build_and_install() {
+  install_build_packages
   echo "Building in $build"
   configure "$build/release" -DCMAKE_INSTALL_PREFIX="$prefix"
   cmake --build "$build/release" --parallel "$(nproc)" --target "$1" -- --quiet

@@ -57,6 +57,24 @@ bool is_stranger(int connection) {
          (other_end->idiag_uid != geteuid() && other_end->idiag_uid != 0);
 }
 
+bool have_one_peer(int connection, int other) {
+  const auto link_to_peer = [](int socket) {
+    const auto peer =
+        find_socket(SocketAddress::of(socket, getpeername), SocketAddress::of(socket));
+    return "socket:[" + std::to_string(peer ? peer->idiag_inode : 0) + "]";
+  };
+  const Words wanted = {link_to_peer(connection), link_to_peer(other)};
+  return any(list_folder("/proc"), [&](const std::string& process) {
+    Words links;
+    for (const std::string& fd : matching_files("/proc/" + process + "/fd/*")) {
+      std::array<char, 64> target{};
+      if (readlink(fd.c_str(), target.data(), target.size() - 1) > 0)
+        links.emplace_back(target.data());
+    }
+    return has(links, wanted[0]) && has(links, wanted[1]);
+  });
+}
+
 void require_socket_owners() {
   const Fd listener = listen_on_loopback();
   if (!find_socket(SocketAddress::of(listener.get()), SocketAddress::of("0.0.0.0", 0))) {

@@ -7,6 +7,9 @@ namespace mpicheck {
 // itself in other ways.
 bool is_stranger(int connection);
 
+// Whether one process holds the other ends of both TCP connections. It searches all of /proc.
+bool have_one_peer(int connection, int other);
+
 // Throws if this kernel cannot tell who owns a TCP socket.
 void require_socket_owners();
 

@@ -21,9 +21,22 @@ Edits other_servers_removed() {
   return edits;
 }
 
-Offer offer_everything(const Installation& installation) {
+// As unshare, Apptainer and Podman spell it.
+bool asks_for_private_network(const Words& command) {
+  const bool unshares = any(command, [](auto& word) { return base_name(word) == "unshare"; });
+  return any(command, [&](const std::string& word) {
+    const bool is_letters = starts_with(word, "-") && !starts_with(word, "--");
+    return one_of(word, {"--net", "--network=none"}) ||
+           (unshares && is_letters && contains(word, "n"));
+  });
+}
+
+Offer offer_everything(const Facts& facts, const Situation& situation) {
+  const Installation& installation = situation.installation;
   Offer offer;
-  offer.wire = offer.pmix = offer.by_port = true;
+  offer.wire = offer.pmix = true;
+  // A port survives wrappers that close descriptors, but is out of another network's reach.
+  offer.by_port = !asks_for_private_network(facts.command);
   offer.edits = other_servers_removed();
   offer.edits.push_back(Edit::prepend("LD_LIBRARY_PATH", installation.shim_folder()));
   extend(offer.edits, steer_any_mpich());
@@ -59,7 +72,7 @@ Offer offer_for(const Facts& facts, const Situation& situation) {
   const Installation& installation = situation.installation;
   const Runtime* runtime = facts.runtime();
   // Python's real choice of mpi4py is made at run time, and it may start programs too.
-  if (!runtime || !facts.target.mpi4py.empty()) return offer_everything(installation);
+  if (!runtime || !facts.target.mpi4py.empty()) return offer_everything(facts, situation);
   const auto steering = runtime->family->steer(*runtime, installation);
   if (!steering) return {};
 

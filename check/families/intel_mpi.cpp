@@ -76,10 +76,11 @@ std::optional<Steering> steer(const Runtime& runtime, const Installation& instal
 
 }  // namespace
 
-// On PMI-1, Intel MPI 2021 guesses the layout from Slurm's variables; on PMI-2 it asks.
+// On PMI-1, Intel MPI 2021 guesses the layout from Slurm's variables; on PMI-2 it asks. It
+// takes the flavor from the library, so a script may still name another.
 Edits steer_any_intel_mpi(const Installation& installation) {
   return {Edit::set("I_MPI_PMI_LIBRARY", installation.shim_folder() + "/libpmi2.so.0"),
-          Edit::set("I_MPI_PMI", "pmi2")};
+          Edit::unset("I_MPI_PMI")};
 }
 
 const Family intel_mpi_family = {"intel", "MPICH", recognise, attempt, steer};

@@ -37,6 +37,7 @@ struct Roster {
 
   // Throws unless the seats place each of the step's ranks once.
   static Roster from(const std::vector<Seat>& seats, int rank_count);
+  static Roster of_one(const std::string& node) { return from({Seat{node, {{0, 1, 1}}}}, 1); }
 
   int size() const { return static_cast<int>(node_of_rank.size()); }
   // In order, each once.

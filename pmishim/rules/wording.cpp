@@ -133,7 +133,7 @@ Message left_mpi(const Departure& departure, const std::string& node) {
 
 Message second_process(int rank, const std::string& node) {
   return {Kind::SecondProcess,
-          Severity::Error,
+          Severity::Warning,
           fmt::format("a second process of {} started MPI while the first still runs, and was "
                       "kept out of its world",
                       rank_on(rank, node)),
@@ -172,14 +172,17 @@ Message died_inside_mpi(const Departure& departure, const std::string& node) {
 }
 
 Message awaited_rank_is_gone(const Departure& departure, const std::string& node) {
-  const bool by_design =
-      departure.of == Departure::Of::Task && departure.wait_status.value_or(0) == 0;
+  const char* remedy = "";
+  if (departure.of == Departure::Of::Task && departure.wait_status.value_or(0) == 0) {
+    remedy =
+        departure.inside_mpi
+            ? "Every rank must call MPI_Finalize, or none."
+            : "Every task must start and finish MPI. If only some should, use --mpi-check=off.";
+  }
   return ending(Kind::RankEnded,
                 fmt::format("{} {} while other ranks wait for it", rank_on(departure.rank, node),
                             how_it_went(departure)),
-                by_design ? "Every task must start and finish MPI. If only some should, use "
-                            "--mpi-check=off."
-                          : "");
+                remedy);
 }
 
 Message awaited_node_is_out(const std::string& node, Presence presence, const std::string& cause) {

@@ -96,7 +96,8 @@ def test_the_secret_reaches_no_program_prolog_or_log(cluster, shop, parts):
     shown_file.unlink(missing_ok=True)
     scripts = [f"--{name}={cluster.script(name, SHOW)}" for name in
                ("prolog", "epilog", "task-prolog", "task-epilog")]
-    program = cluster.script("shows.sh", f'{SHOW}; ps -eo args >>"$HOME/shown"; {shop.program("libpmi2").path}')
+    program = cluster.script("shows.sh",
+                             f'{SHOW}; ps -eo args >>"$HOME/shown"; {shop.program("libpmi2").path}')
     more = [":", "-N1", "-n1", program] * (parts - 1)
     result = cluster.run("salloc", "--quiet", "-N3", "-n6", "strace", "-s99", "-etrace=sendmsg", "-o", calls,
                          "srun", "--mpi-check", "-N2", "-n2", *scripts, program, *more,

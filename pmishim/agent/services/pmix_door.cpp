@@ -7,6 +7,7 @@
 
 #include <cstring>
 
+#include "base/socket_owner.hpp"
 #include "pmishim/agent/socket_hooks.hpp"
 
 namespace mpicheck::agent {
@@ -64,6 +65,12 @@ void PmixDoor::greet(Fd socket) {
   if (!node.sessions().is_local(rank)) return;
   if (context_.trace) context_.trace(fmt::format("rank {} asks: PMIx init", rank));
   notice_hang_ups();  // of the task's last program
+  // An MPI with a PMIx of its own may share its process with a library that has another.
+  const auto is_companion = [&](const auto& entry) {
+    const Client& first = entry.second;
+    return first.rank == rank && !first.held && have_one_peer(first.socket.get(), socket.get());
+  };
+  if (!node.alone() && any(clients_, is_companion)) return hand_over(std::move(socket));
   const rules::ProcessId id = ++context_.last_process;
   node.call(id, exchange::Protocol::Pmix, rank);
   if (!node.join(id)) return node.hang_up(id);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <pmix.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "pmishim/wire/mapping.hpp"
@@ -126,8 +127,11 @@ void register_pmix_job(const std::string& job, exchange::Roster roster, int node
   infos.number(PMIX_LOCAL_SIZE, local.size());
   infos.number(PMIX_NODE_SIZE, local.size());
   if (!folder.empty()) {
-    infos.add(PMIX_TMPDIR, folder);
-    infos.add(PMIX_NSDIR, folder);
+    // Open MPI 4.1 removes this as it ends, and the task's next program needs libpmix's files.
+    const std::string own = folder + "/job";
+    mkdir(own.c_str(), 0700);
+    infos.add(PMIX_TMPDIR, own);
+    infos.add(PMIX_NSDIR, own);
     infos.flag(PMIX_TDIR_RMCLEAN);
   }
   const std::string mapping = wire::format_mapping(roster.node_of_rank);

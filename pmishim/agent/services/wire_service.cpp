@@ -14,6 +14,11 @@ using exchange::Protocol;
 // A client that sends without reading is made to wait.
 constexpr size_t most_buffered = 2 * wire::longest_message;
 
+// From 4.2 on MPICH asks for this as it starts, and puts PMI's finalize off until the process exits
+// (MPIR_pmi_finalize_on_exit in mpir_pmi.c). A fence without data is all that shows its
+// MPI_Finalize.
+constexpr std::string_view key_of_mpich_4_2 = "PMI_mpi_memory_alloc_kinds";
+
 }  // namespace
 
 class WireService::Connection : wire::Backend {
@@ -39,8 +44,10 @@ class WireService::Connection : wire::Backend {
     for (int pass = 0; pass < 2 && rank_ == rank; ++pass) channel_.read_now();
   }
 
-  void release_from_fence() {
-    if (std::exchange(fencing_, false)) session_.finish_fence();
+  void release_from_fence(bool carried_data) {
+    if (!std::exchange(fencing_, false)) return;
+    if (finalizes_at_exit_ && !carried_data) node_.finalize(id_);
+    session_.finish_fence();
   }
 
  private:
@@ -80,7 +87,10 @@ class WireService::Connection : wire::Backend {
 
   // From its first collective call, a process is inside MPI.
   bool join() {
-    if (node_.join(id_)) return true;
+    if (alone_ && !node_.alone()) {
+      node_.notice(rules::wording::second_process(rank_, context_.step().node_name));
+    }
+    if (alone_ || node_.join(id_)) return true;
     close();
     return false;
   }
@@ -95,8 +105,11 @@ class WireService::Connection : wire::Backend {
     note_call(claimed);
     if (!called_) return nullptr;
     const exchange::Roster& roster = *node_.roster();
-    if (node_.alone()) {
-      if (!world_) world_ = std::make_shared<WireWorld>(roster, std::vector{0});
+    // Plain Slurm would run a helper program that a rank starts as a world of its own too.
+    if (!world_) alone_ = node_.alone() || node_.sessions().is_second(id_);
+    if (alone_) {
+      if (!world_)
+        world_ = std::make_shared<WireWorld>(exchange::Roster::of_one(""), std::vector{0});
       identity_ = {0, 1, 0, fmt::format("process{}.{}", id_, context_.job_name())};
     } else {
       world_ = service_.world_;
@@ -110,16 +123,17 @@ class WireService::Connection : wire::Backend {
   }
 
   std::optional<std::string_view> get(std::string_view key) override {
+    if (key == key_of_mpich_4_2) finalizes_at_exit_ = join();
     return world_->table().view().find(key);
   }
 
   void fence() override {
-    if (node_.alone()) {
+    if (!join()) return;
+    if (alone_) {
       world_->table().append(world_->take_unfenced());
       world_->table().publish();
       return session_.finish_fence();
     }
-    if (!join()) return;
     fencing_ = true;
     if (node_.arrive(id_)) node_.contribute({Protocol::Wire, {}}, world_->take_unfenced());
   }
@@ -145,7 +159,7 @@ class WireService::Connection : wire::Backend {
   void get_node_attribute(std::string_view key, bool wait) override {
     if (wait && !join()) return;
     const auto value = world_->attribute(attribute_key(key));
-    if (value || !wait || node_.alone()) return session_.finish_node_attribute(value);
+    if (value || !wait || alone_) return session_.finish_node_attribute(value);
     awaited_ = attribute_key(key);
     node_.await_neighbour(id_, true);
   }
@@ -169,7 +183,7 @@ class WireService::Connection : wire::Backend {
 
   // MPICH up to 4.0 waits to be killed. Cut off, a process that is alone exits by itself.
   void abort(int exit_code, std::string_view /*message*/) override {
-    node_.alone() ? close() : node_.abort(rank_, exit_code);
+    alone_ ? close() : node_.abort(rank_, exit_code);
   }
 
   void refuse_spawn() override { node_.notice(rules::wording::spawn_refused()); }
@@ -188,6 +202,8 @@ class WireService::Connection : wire::Backend {
   rules::ProcessId id_;
   int rank_;
   bool called_ = false;
+  bool alone_ = false;
+  bool finalizes_at_exit_ = false;
   wire::Identity identity_;
   std::shared_ptr<WireWorld> world_;
   io::Channel channel_;
@@ -246,9 +262,11 @@ void WireService::open_world() {
 }
 
 void WireService::release() {
+  const size_t before = world_->table().size();
   world_->table().publish();
+  const bool carried_data = world_->table().size() > before;
   // All are released before any goes on, or its next fence would be released with this one.
-  for_each_connection([](Connection& connection) { connection.release_from_fence(); });
+  for_each_connection([&](Connection& connection) { connection.release_from_fence(carried_data); });
   for_each_connection([](Connection& connection) { connection.resume(); });
 }
 

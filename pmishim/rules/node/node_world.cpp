@@ -55,7 +55,7 @@ void Node::handle(const Seating& seating) {
 void Node::handle(const Alone& /*alone*/) {
   if (roster_ || phase_ != Phase::Active) return;
   alone_ = true;
-  roster_ = Roster::from({Seat{setup_.step.node_name, {{0, 1, 1}}}}, 1);
+  roster_ = Roster::of_one(setup_.step.node_name);
   port_.open_world();
 }
 

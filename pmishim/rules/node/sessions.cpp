@@ -25,12 +25,19 @@ Round Sessions::since(ProcessId id) const {
   return process.inside ? process.since.value_or(round_) : round_;
 }
 
+bool Sessions::is_second(ProcessId id) const {
+  return any(ranks_.at(rank_of(id)).inside, [&](const std::optional<ProcessId>& first) {
+    return first && *first != id && (since(*first) < round_ || !is_blocked(processes_.at(*first)));
+  });
+}
+
 Sessions::Entry Sessions::join(ProcessId id) {
   Process& process = processes_.at(id);
   if (process.inside) return Entry::Admitted;
   Rank& rank = ranks_.at(process.rank);
   auto& holder = rank.inside.at(slot(process.protocol));
-  if (holder) return since(*holder) == round_ ? Entry::Clash : Entry::Second;
+  if (is_second(id)) return Entry::Second;
+  if (holder) return Entry::Clash;
   holder = id;
   rank.last_exit = Exit::None;
   process.inside = true;

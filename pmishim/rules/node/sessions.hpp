@@ -24,6 +24,8 @@ class Sessions {
 
   // A preload may call PMI in every process of a script, so a call alone counts for little.
   void call(ProcessId id, exchange::Protocol protocol, int rank);
+  // Whether another process of its task is inside MPI, and past its start.
+  bool is_second(ProcessId id) const;
   // From its first collective call until it finalizes, a process is inside MPI.
   Entry join(ProcessId id);
   void finalize(ProcessId id);

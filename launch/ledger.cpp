@@ -26,13 +26,13 @@ namespace {
 // Each is a record lock on one byte, which the kernel drops when its holder ends.
 enum Lock { turn_lock, agent_lock };
 
-int lock(int fd, int command, Lock which, int type) {
+struct flock lock(int fd, int command, Lock which, int type) {
   struct flock range {};
   range.l_type = static_cast<int16_t>(type);
   range.l_start = which;
   range.l_len = 1;
   TEMP_FAILURE_RETRY(fcntl(fd, command, &range));
-  return range.l_type;
+  return range;
 }
 
 }  // namespace
@@ -102,8 +102,9 @@ void Ledger::mark_agent() const {
   lock(fd(), F_SETLK, agent_lock, F_WRLCK);
 }
 
-bool Ledger::agent_lives() const {
-  return lock(fd(), F_GETLK, agent_lock, F_WRLCK) != F_UNLCK;
+pid_t Ledger::agent_process() const {
+  const struct flock holder = lock(fd(), F_GETLK, agent_lock, F_WRLCK);
+  return holder.l_type == F_UNLCK ? 0 : holder.l_pid;
 }
 
 }  // namespace mpicheck

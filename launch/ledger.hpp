@@ -42,9 +42,9 @@ class Ledger {
   void take_turn() const;
   void end_turn() const;
 
-  // The agent marks itself as alive until it exits or is killed.
+  // The mark lasts until the agent exits or is killed. The process is then 0.
   void mark_agent() const;
-  bool agent_lives() const;
+  pid_t agent_process() const;
 
  private:
   struct Page;

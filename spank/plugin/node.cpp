@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "base/local_socket.hpp"
+#include "base/process.hpp"
 #include "base/record.hpp"
 #include "base/search_path.hpp"
 #include "launch/settings.hpp"
@@ -205,10 +206,16 @@ void insert_launcher(spank_t spank) {
 void record_task_end(spank_t spank) {
   auto& ledger = state().ledger;
   if (!ledger) return;
+  const pid_t agent = ledger->agent_process();
   ledger->record_end(item<int>(spank, S_TASK_ID), item<int>(spank, S_TASK_EXIT_STATUS));
   send(state().doorbell.get(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
   if (++state().tasks_ended < item(spank, S_JOB_LOCAL_TASK_COUNT)) return;
-  wait_until([&] { return !ledger->agent_lives(); }, delay::helper_exit);
+  // proctrack/cgroup sleeps for a second if it finds so much as a dying thread (proctrack_p_wait).
+  const auto has_gone = [agent] {
+    return list_folder("/proc/" + std::to_string(agent) + "/task").size() <= 1 &&
+           contains("ZX", std::string(1, process_state(agent)));
+  };
+  if (agent > 0) wait_until(has_gone, delay::helper_exit);
 }
 
 void clean_up(spank_t spank) {

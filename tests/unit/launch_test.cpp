@@ -99,9 +99,9 @@ BOOST_AUTO_TEST_CASE(an_agents_mark_lasts_as_long_as_its_process) {
   const Ledger ledger = Ledger::create({});
   BOOST_TEST(holds_in_a_child([&] {
     ledger.mark_agent();
-    return holds_in_a_child([&] { return ledger.agent_lives(); });
+    return holds_in_a_child([&] { return ledger.agent_process() == getppid(); });
   }));
-  BOOST_TEST(!ledger.agent_lives());
+  BOOST_TEST(ledger.agent_process() == 0);
 }
 
 BOOST_AUTO_TEST_CASE(a_message_says_what_was_found_what_was_done_and_what_to_do) {

@@ -68,8 +68,9 @@ bool have_one_peer(int connection, int other) {
     Words links;
     for (const std::string& fd : matching_files("/proc/" + process + "/fd/*")) {
       std::array<char, 64> target{};
-      if (readlink(fd.c_str(), target.data(), target.size() - 1) > 0)
+      if (readlink(fd.c_str(), target.data(), target.size() - 1) > 0) {
         links.emplace_back(target.data());
+      }
     }
     return has(links, wanted[0]) && has(links, wanted[1]);
   });

@@ -78,8 +78,9 @@ std::string address_towards(const std::string& host) {
 Fd start_connecting(const std::string& host, int port) {
   const auto target = SocketAddress::of(host, port);
   Fd fd = open_socket(target.any.sa_family);
-  if (!fd || (connect(fd.get(), &target.any, target.size()) != 0 && errno != EINPROGRESS))
+  if (!fd || (connect(fd.get(), &target.any, target.size()) != 0 && errno != EINPROGRESS)) {
     return {};
+  }
   send_without_delay(fd.get());
   return fd;
 }

@@ -17,7 +17,7 @@ class Agent : rules::Node::Port {
   void close() { bridge_.reset(); }
 
  private:
-  void ask(size_t task, launch::Ask ask);
+  void ask(size_t task, launch::Ask call);
   void begin(const launch::Ask& ask);
   void inspected(size_t task, const Ticket& ticket, Inspection inspection);
   void task_ended(size_t task, std::optional<int> wait_status);

@@ -15,8 +15,9 @@ launch::Start Bridge::admit(int rank, const Offer& offer, Fd pmi_socket) {
   launch::Start start{
       by_descriptor ? launch::Connection::BridgeByDescriptor : launch::Connection::Bridge,
       offer.edits};
-  if (offer.wire)
+  if (offer.wire) {
     extend(start.edits, wire_.admit(rank, by_descriptor ? std::move(pmi_socket) : Fd()));
+  }
   if (offer.pmix && pmix_) extend(start.edits, pmix_->admit(rank, offer));
   start.edits.push_back(Edit::set(launch::bridged_variable, context_.step().id()));
   return start;

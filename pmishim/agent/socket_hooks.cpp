@@ -59,8 +59,9 @@ int next_connection(int listener) {
   }
   for (;;) {
     Fd connection(static_cast<int>(syscall(SYS_accept4, listener, nullptr, nullptr, 0)));
-    if (!connection || !guarded_range || !is_stranger(connection.get()))
+    if (!connection || !guarded_range || !is_stranger(connection.get())) {
       return connection.release();
+    }
   }
 }
 

@@ -45,9 +45,9 @@ class Tasks {
   void admit(Fd socket);
   void hear(int caller, launch::Ask ask);
   void begin(const Step& step, const Ticket& ticket);
-  void watch(size_t task);
+  void watch(size_t index);
   void poll_processes();
-  void process_ended(size_t task);
+  void process_ended(size_t index);
   void read_ledger();
 
   io::Loop& loop_;

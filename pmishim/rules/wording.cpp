@@ -123,8 +123,9 @@ Message left_mpi(const Departure& departure, const std::string& node) {
       Kind::RankLeft, Severity::Warning,
       fmt::format("{} left MPI without finalizing, and other ranks still run {} s later",
                   rank_on(departure.rank, node), in_seconds(delay::left_alone))};
-  if (departure.of == Departure::Of::Task)
+  if (departure.of == Departure::Of::Task) {
     message.evidence = {"its task " + how_it_went(departure)};
+  }
   message.remedy =
       "If it crashed, they may wait for it for ever: cancel the step. A script should exit with "
       "its MPI program's status.";

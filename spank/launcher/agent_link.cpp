@@ -93,8 +93,9 @@ Fd AgentLink::reach_by_ledger() {
     ledger_->take_turn();
     if (ledger_->stage() < Stage::AgentStarted) {
       // A program that is not there will never call PMI, and slurmstepd will say so for us.
-      if (exists(resolve_like_slurm(task_.command[0], task_.env)))
+      if (exists(resolve_like_slurm(task_.command[0], task_.env))) {
         ledger_->set_stage(Stage::Launching);
+      }
       if (!needs_agent()) return {};
       Fd agent = start_agent(listen_local(name_));
       ledger_->set_stage(Stage::AgentStarted);

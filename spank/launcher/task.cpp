@@ -16,8 +16,9 @@ Task Task::recover(int argc, char** argv) {
   Task task;
   task.env = Environment::current();
   task.ticket = Ticket::parse(task.env.get(handoff::ticket)).value_or(Ticket{});
-  if (task.ticket.installation.empty())
+  if (task.ticket.installation.empty()) {
     task.ticket.installation = Installation::beside("/proc/self/exe").folder;
+  }
   if (task.ticket.argv0_replaced) task.command.push_back(task.env.get(handoff::program));
   if (argc > 1) task.command.insert(task.command.end(), argv + 1, argv + argc);
   task.error_prefix = task.env.find(handoff::error_prefix).value_or("slurmstepd: error: ");

@@ -74,8 +74,9 @@ Meeting::Meeting(io::Loop& loop, const Step& step, const Environment& env,
   io::Channel& child = child_.emplace(loop, std::move(ours));
   child.on_end = [](int /*error*/) {};
   child.read_frames(greeting_limit, [on_done = std::move(on_done)](std::string_view bytes) {
-    if (const auto found = decode_from_text<Directions>(unframe<std::string>(bytes)))
+    if (const auto found = decode_from_text<Directions>(unframe<std::string>(bytes))) {
       on_done(*found);
+    }
   });
 }
 

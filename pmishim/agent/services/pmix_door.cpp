@@ -21,8 +21,9 @@ int rank_in_greeting(int socket, const std::string& job) {
   const std::string_view greeting(bytes.data(), std::max<ssize_t>(count, 0));
   const size_t at = greeting.find(job + '\0');
   uint32_t rank = 0;
-  if (at == std::string_view::npos || at + job.size() + 1 + sizeof rank > greeting.size())
+  if (at == std::string_view::npos || at + job.size() + 1 + sizeof rank > greeting.size()) {
     return -1;
+  }
   std::memcpy(&rank, &greeting[at + job.size() + 1], sizeof rank);
   return static_cast<int>(ntohl(rank));
 }

@@ -108,8 +108,9 @@ class WireService::Connection : wire::Backend {
     // Plain Slurm would run a helper program that a rank starts as a world of its own too.
     if (!world_) alone_ = node_.alone() || node_.sessions().is_second(id_);
     if (alone_) {
-      if (!world_)
+      if (!world_) {
         world_ = std::make_shared<WireWorld>(exchange::Roster::of_one(""), std::vector{0});
+      }
       identity_ = {0, 1, 0, fmt::format("process{}.{}", id_, context_.job_name())};
     } else {
       world_ = service_.world_;

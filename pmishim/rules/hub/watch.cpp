@@ -212,8 +212,9 @@ std::optional<Message> Watch::name_the_late(const Wait& wait) const {
     } else if (!wait.at_start() || wait.what == Wait::For::Reply) {
       continue;
     } else if (waiter != waiters_.end() && wait.what != Wait::For::Roster) {
-      if (!waiter->second.wait.late.empty())
+      if (!waiter->second.wait.late.empty()) {
         late.push_back({waiter->second.wait.late, record.name});
+      }
     } else if (awaits(wait, node)) {
       late.push_back(
           {census_.roster ? census_.roster->nodes[node].ranks : std::vector<int>(), record.name});

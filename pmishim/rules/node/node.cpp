@@ -15,8 +15,9 @@ Node::Node(Port& port, Setup setup)
 }
 
 void Node::begin() {
-  if (setup_.reach != Reach::None && setup_.reach != Reach::Meeting && dialer_.start())
+  if (setup_.reach != Reach::None && setup_.reach != Reach::Meeting && dialer_.start()) {
     port_.dial();
+  }
 }
 
 void Node::send(const Up& message) {

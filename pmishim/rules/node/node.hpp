@@ -50,7 +50,7 @@ class Node {
 
   // Tasks. `task_ended` may come a second time, with the status.
   void task_asks(size_t task, Wish wish);
-  void task_ended(size_t task, std::optional<int> wait_status);
+  void task_ended(size_t index, std::optional<int> wait_status);
 
   // Their processes. One that may not `join` must be cut off.
   void call(ProcessId id, exchange::Protocol protocol, int rank);

@@ -66,8 +66,9 @@ void Node::count_time_without_hub(const std::optional<Wait>& wait) {
   }
   if (dialer_.hub_is_gone()) limit = delay::grace;
   // The first to speak has Slurm kill the step, which silences the rest.
-  if (without_hub_ >= limit + (node == 0 ? 0 : delay::first_node_first + node % 8))
+  if (without_hub_ >= limit + (node == 0 ? 0 : delay::first_node_first + node % 8)) {
     give_up_on_hub();
+  }
 }
 
 void Node::give_up_on_hub() {

@@ -52,7 +52,7 @@ class Sessions {
   bool earlier_pmix_program_remains() const;
 
   std::optional<exchange::Wait> wait() const;
-  exchange::Departure departure(int rank) const;
+  exchange::Departure departure(int number) const;
 
  private:
   struct Process {

@@ -80,7 +80,7 @@ std::optional<Steering> steer(const Runtime& runtime, const Installation& instal
 // takes the flavor from the library, so a script may still name another.
 Edits steer_any_intel_mpi(const Installation& installation) {
   return {Edit::set("I_MPI_PMI_LIBRARY", installation.shim_folder() + "/libpmi2.so.0"),
-          Edit::unset("I_MPI_PMI")};
+          Edit::set("I_MPI_PMI", "auto")};
 }
 
 const Family intel_mpi_family = {"intel", "MPICH", recognise, attempt, steer};

@@ -1,5 +1,6 @@
 #include "pmishim/io/worker.hpp"
 
+#include <stdexcept>
 #include <thread>
 
 namespace mpicheck::io {

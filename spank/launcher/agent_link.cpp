@@ -58,7 +58,7 @@ std::string socket_name(const Task& task, const Step& step) {
 }  // namespace
 
 AgentLink::AgentLink(const Task& task, const Step& step, Ledger* ledger)
-    : task_(task), step_(step), ledger_(ledger), name_(socket_name(task, step)) {}
+    : task_(task), ledger_(ledger), name_(socket_name(task, step)) {}
 
 // In a mixed step the other tasks' agent must hear of this one, whatever it runs.
 bool AgentLink::needs_agent() const {

@@ -27,7 +27,6 @@ class AgentLink {
   std::optional<launch::Reply> converse(const Fd& agent);
 
   const Task& task_;
-  const Step& step_;
   Ledger* ledger_;
   std::string name_;
   bool started_agent_ = false;

@@ -41,7 +41,7 @@ class Sessions {
 
   int rank_of(ProcessId id) const { return processes_.at(id).rank; }
   bool is_local(int rank) const { return ranks_.count(rank) > 0; }
-  bool has_gone(int rank) const;
+  bool has_gone(int number) const;
   bool any_process() const { return !processes_.empty(); }
   exchange::Round round() const { return round_; }
   exchange::Round since(ProcessId id) const;

@@ -49,17 +49,20 @@ def test_a_helper_on_pmix_is_kept_out_and_the_ranks_go_on(cluster, shop):
     assert (result.returncode, messages(result)) == (0, ["second-process"]), shown(result)
 
 
-def test_two_pmix_libraries_in_one_process(cluster, shop):
-    """Open MPI 4.0 has a PMIx of its own, and the program also uses the system's."""
-    program = small(shop, "two-pmix", "openmpi-4.0", f"""void* dlopen(const char*, int);
+@pytest.mark.parametrize("mpi, outcome, said", [("openmpi-5.0", "joined", []),
+                                                ("openmpi-4.0", "refused", ["second-process"])])
+def test_two_pmix_libraries_in_one_process(cluster, shop, mpi, outcome, said):
+    """The MPI has a PMIx of its own (5 or 3), and the program also uses the system's."""
+    program = small(shop, "two-pmix", mpi, f"""void* dlopen(const char*, int);
   void* dlsym(void*, const char*);
   char self[512];
   void* own_symbols_first = dlopen("{system_library('libpmix.so.2')}", 2 | 8);
   int (*init)(void*, void*, size_t) = dlsym(own_symbols_first, "PMIx_Init");
-  printf("status %d\\n", init(self, NULL, 0));
-  _exit(MPI_Barrier(MPI_COMM_WORLD));""")
-    result = cluster.run("srun", *TWO_NODES, "--mpi-check", binder(cluster), program)
-    assert (result.stdout, messages(result)) == ("status 0\n" * 2, []), shown(result)
+  puts(init(self, NULL, 0) == 0 ? "joined" : "refused");
+  return MPI_Barrier(MPI_COMM_WORLD) || MPI_Finalize();""")
+    result = cluster.run("srun", *TWO_NODES, "--mpi-check", binder(cluster), program, timeout=30)
+    assert (result.returncode, result.stdout) == (0, f"{outcome}\n" * 2), shown(result)
+    assert sorted(set(messages(result))) == said, shown(result)
 
 
 @pytest.mark.parametrize("layout, lines", [(["-n1"], ["0 of 1"]), (TWO_NODES, ["0 of 2", "1 of 2"])])

@@ -13,19 +13,25 @@
 namespace mpicheck::agent {
 namespace {
 
+struct Greeting {
+  int rank = -1;
+  PmixFormat format = PmixFormat::Since4;
+};
+
 // Since PMIx 2, a client's greeting is one write, in which the namespace is followed by the rank in
-// network order (PMIX_PTL_PUT_PROCID in ptl_base_handshake.h).
-int rank_in_greeting(int socket, const std::string& job) {
+// network order (PMIX_PTL_PUT_PROCID in ptl_base_handshake.h), and that by the client's version.
+Greeting peek_greeting(int socket, const std::string& job) {
   std::array<char, 4096> bytes;
   const ssize_t count = recv(socket, bytes.data(), bytes.size(), MSG_PEEK | MSG_DONTWAIT);
   const std::string_view greeting(bytes.data(), std::max<ssize_t>(count, 0));
   const size_t at = greeting.find(job + '\0');
   uint32_t rank = 0;
-  if (at == std::string_view::npos || at + job.size() + 1 + sizeof rank > greeting.size()) {
-    return -1;
-  }
-  std::memcpy(&rank, &greeting[at + job.size() + 1], sizeof rank);
-  return static_cast<int>(ntohl(rank));
+  const size_t version_at = at + job.size() + 1 + sizeof rank;
+  if (at == std::string_view::npos || version_at > greeting.size()) return {};
+  std::memcpy(&rank, &greeting[version_at - sizeof rank], sizeof rank);
+  const std::string_view version = greeting.substr(version_at);
+  const bool old = starts_with(version, "2.") || starts_with(version, "3.");
+  return {static_cast<int>(ntohl(rank)), old ? PmixFormat::Before4 : PmixFormat::Since4};
 }
 
 // Clients of PMIx 3 give up on an unanswered greeting after 12 s, but wait for ever for their job's
@@ -62,21 +68,26 @@ void PmixDoor::admit(Fd socket) {
 
 void PmixDoor::greet(Fd socket) {
   rules::Node& node = context_.node;
-  const int rank = rank_in_greeting(socket.get(), context_.job_name());
+  const Greeting greeting = peek_greeting(socket.get(), context_.job_name());
+  const int rank = greeting.rank;
   if (!node.sessions().is_local(rank)) return;
   if (context_.trace) context_.trace(fmt::format("rank {} asks: PMIx init", rank));
   notice_hang_ups();  // of the task's last program
-  // An MPI with a PMIx of its own may share its process with a library that has another.
+  // An MPI with a PMIx of its own may share its process with a library that has another. But
+  // libpmix answers a whole job as it would its last caller (nptr->compat in PMIx 4.2.2's
+  // ptl_base_connection_hdlr.c), and an MPI with an older PMIx hangs on those answers.
   const auto is_companion = [&](const auto& entry) {
     const Client& first = entry.second;
-    return first.rank == rank && !first.held && have_one_peer(first.socket.get(), socket.get());
+    return first.rank == rank && first.format >= greeting.format && !first.held &&
+           have_one_peer(first.socket.get(), socket.get());
   };
   if (!node.alone() && any(clients_, is_companion)) return hand_over(std::move(socket));
   const rules::ProcessId id = ++context_.last_process;
   node.call(id, exchange::Protocol::Pmix, rank);
   if (!node.join(id)) return node.hang_up(id);
   Client& client = clients_[id];
-  client = {rank, Fd(checked(fcntl(socket.get(), F_DUPFD_CLOEXEC, 0), "keeping a PMIx client"))};
+  client = {rank, greeting.format,
+            Fd(checked(fcntl(socket.get(), F_DUPFD_CLOEXEC, 0), "keeping a PMIx client"))};
   epoll_event hang_up{EPOLLRDHUP, {}};
   hang_up.data.u64 = id;
   epoll_ctl(hang_ups_.get(), EPOLL_CTL_ADD, client.socket.get(), &hang_up);

@@ -9,6 +9,8 @@
 
 namespace mpicheck::agent {
 
+enum class PmixFormat { Before4, Since4 };
+
 class PmixDoor {
  public:
   // `recount` makes libpmix expect all of the node's ranks again, after it has lost one.
@@ -26,6 +28,7 @@ class PmixDoor {
   };
   struct Client {
     int rank = 0;
+    PmixFormat format = PmixFormat::Since4;
     Fd socket;  // a second descriptor of libpmix's
     bool held = true;
     bool finalized = false;

@@ -28,9 +28,11 @@ add_library(check STATIC
   offer.cpp
   plan.cpp
   pmi.cpp
+  program/container.cpp
   program/image.cpp
   program/listing.cpp
   program/python.cpp
+  program/shell.cpp
   program/target.cpp
   program/triage.cpp
   program/wrappers.cpp

@@ -71,8 +71,9 @@ Edits Offer::all_edits() const {
 Offer offer_for(const Facts& facts, const Situation& situation) {
   const Installation& installation = situation.installation;
   const Runtime* runtime = facts.runtime();
-  // Python's real choice of mpi4py is made at run time, and it may start programs too.
-  if (!runtime || !facts.target.mpi4py.empty()) return offer_everything(facts, situation);
+  // Python or a wrapper makes its real choice at run time, and may start other programs too.
+  if (!runtime || facts.target.sight != Target::Sight::Direct)
+    return offer_everything(facts, situation);
   const auto steering = runtime->family->steer(*runtime, installation);
   if (!steering) return {};
 

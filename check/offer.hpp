@@ -18,6 +18,8 @@ struct Offer {
   bool empty() const { return !wire && !pmix; }
   // `edits`, and an Unset for each other variable that the agent goes on to decide.
   Edits all_edits() const;
+
+  auto fields() { return std::tie(wire, pmix, by_port, pmix_shared_store, may_call_srun, edits); }
 };
 
 // Every flavor if no MPI is in sight. Empty if the program's runtime cannot be led to the agent.

@@ -17,12 +17,21 @@ struct Plan {
   Messages on_bridge;       // what to tell if it is bridged
   int exit_code = 1;        // of a refusal
 
+  // For a program that may never start: what waits until a rank calls the bridge. If these
+  // messages refuse it, the step ends then.
+  Messages on_call;
+
   // It spawns, or cannot be led to the agent. Another task's Need::Either must not move the step.
   bool worse_on_bridge = false;
 
   // What to run instead, where a wrapper such as env would undo the edits; else empty.
   Words command_on_slurm;
   Words command_on_bridge;
+
+  auto fields() {
+    return std::tie(need, cures, offer, calls_srun, on_slurm, on_bridge, exit_code, on_call,
+                    worse_on_bridge, command_on_slurm, command_on_bridge);
+  }
 };
 
 Plan make_plan(const Facts& facts, const Assessment& assessment, const Situation& situation,

@@ -40,6 +40,8 @@ constexpr Ticks hub_first = in_ticks(3s);
 constexpr Ticks first_node_first = in_ticks(1s);
 // A node that refuses and cannot reach the hub leaves it time to refuse too, and to end the step.
 constexpr Ticks lone_refusal = short_agreement + 2 * grace;
+// Without the plugin, a node whose tasks still run this long after the hub's word ends the step.
+constexpr Ticks unfinished_kill = 2 * grace;
 
 // Links.
 

@@ -16,6 +16,8 @@ struct Ledger::Page {
   std::atomic<Stage> stage;
   std::atomic<int> node;
   std::array<char, 256> node_name;
+  std::atomic<pid_t> watcher;
+  std::array<std::atomic<pid_t>, watched_tasks> watched;
   int port;
   std::array<char, 2 * HubContact::half_size> secret;
   std::array<std::atomic<int>, most_tasks_per_node> ends;  // one more than each wait status
@@ -88,6 +90,22 @@ void Ledger::record_end(size_t task, int wait_status) {
 std::optional<int> Ledger::wait_status(size_t task) const {
   const int entry = page_->ends.at(task);
   return entry > 0 ? std::optional(entry - 1) : std::nullopt;
+}
+
+void Ledger::set_watched(size_t task, pid_t process) {
+  page_->watched.at(task) = process;
+}
+
+pid_t Ledger::watched(size_t task) const {
+  return page_->watched.at(task);
+}
+
+void Ledger::set_watcher(pid_t process) {
+  page_->watcher = process;
+}
+
+pid_t Ledger::watcher() const {
+  return page_->watcher;
 }
 
 void Ledger::take_turn() const {

@@ -38,6 +38,14 @@ class Ledger {
   void record_end(size_t task, int wait_status);
   std::optional<int> wait_status(size_t task) const;
 
+  // The watcher, and those of the node's first tasks that it is to watch. Each is 0 until it is
+  // set.
+  static constexpr size_t watched_tasks = 3;
+  void set_watched(size_t task, pid_t process);
+  pid_t watched(size_t task) const;
+  void set_watcher(pid_t process);
+  pid_t watcher() const;
+
   // Waits until no other launcher has its turn. The turn lasts until end_turn, exec or exit.
   void take_turn() const;
   void end_turn() const;

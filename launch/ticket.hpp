@@ -36,6 +36,7 @@ struct Ticket {
   bool asked = false;        // by the user, rather than by the site's default
   bool typed_none = false;   // the user typed --mpi=none
   bool multi_prog = false;   // --multi-prog
+  bool own_input = false;    // --input gives each task or node a file of its own
   bool terminal = false;     // --pty
   bool keeps_going = false;  // -K0 or --no-kill
   Reach reach = Reach::None;
@@ -47,16 +48,16 @@ struct Ticket {
   bool argv0_replaced = false;  // the program's name is in handoff::program alone
   int app = 0;                  // orders the programs of a mixed step
   int ledger_fd = -1;
-  int doorbell_fd = -1;
+  int doorbell_fd = -1;      // none under warn, where the ledger is for the watcher alone
   std::string installation;  // its folder, which the launcher cannot find once it is replaced
   std::string node_address;  // NodeAddr
   std::string socket_token;  // unguessable names, so that no other user can take them first
   std::string scratch_token;
 
   auto fields() {
-    return std::tie(mode, asked, typed_none, multi_prog, terminal, keeps_going, reach, mixed,
-                    speaks, syslog, argv0_replaced, app, ledger_fd, doorbell_fd, installation,
-                    node_address, socket_token, scratch_token);
+    return std::tie(mode, asked, typed_none, multi_prog, own_input, terminal, keeps_going, reach,
+                    mixed, speaks, syslog, argv0_replaced, app, ledger_fd, doorbell_fd,
+                    installation, node_address, socket_token, scratch_token);
   }
 
   std::string text() const;

@@ -40,6 +40,10 @@ inline bool says_the_same(const Message& one, const Message& other) {
   return one.kind == other.kind && one.sentence == other.sentence;
 }
 
+inline bool refuses(const Messages& messages) {
+  return any(messages, [](const Message& message) { return message.action == Action::Refused; });
+}
+
 inline bool add_if_new(Messages& messages, const Message& message) {
   if (any(messages, [&](const Message& old) { return says_the_same(old, message); })) return false;
   messages.push_back(message);

@@ -1,3 +1,5 @@
+add_subdirectory(watcher)
+
 add_executable(mpi-check-launcher
   launcher/agent_link.cpp launcher/main.cpp launcher/task.cpp)
 target_link_libraries(mpi-check-launcher PRIVATE check)

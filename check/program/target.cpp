@@ -60,6 +60,7 @@ Target Target::find(Words command, Environment env) {
       if (is_python(path)) {
         target.reads_arguments = true;
         target.mpi4py = find_mpi4py(path, command, env);
+        if (!target.mpi4py.empty()) target.sight = Sight::Written;
       }
       break;
     }

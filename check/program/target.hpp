@@ -14,7 +14,14 @@ struct Target {
     BareWrapper,  // env with no command
     Broken,       // see elf->problem()
   };
+  // How sure it is that the command leads to this file.
+  enum class Sight {
+    Direct,    // it is the program, or stands behind known wrappers
+    Written,   // the text of a script in front of it says that it is started or imported
+    Possible,  // it is an argument of a program that can start it, or imported in a branch
+  };
   Kind kind = Kind::Broken;
+  Sight sight = Sight::Direct;
   std::string label;  // as typed
   std::string path;
   std::shared_ptr<const ElfFile> elf;

@@ -58,7 +58,8 @@ Inspection Inspector::inspect(const launch::Ask& ask) {
                     {"action", action}});
   };
   result.log_on_slurm = log_line(plan.on_slurm, plan.need == Need::Refusal ? "refused" : "ran");
-  result.log_on_bridge = log_line(plan.on_bridge, "bridged");
+  result.log_on_bridge = log_line(plan.on_call.empty() ? plan.on_bridge : plan.on_call,
+                                  refuses(plan.on_call) ? "refused" : "bridged");
   return result;
 }
 

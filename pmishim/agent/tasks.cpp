@@ -31,7 +31,7 @@ void Tasks::admit(Fd socket) {
 void Tasks::begin(const Step& step, const Ticket& ticket) {
   step_ = step;
   tasks_.resize(step.local_ranks.size());
-  if (ticket.ledger_fd < 0) return;
+  if (ticket.doorbell_fd < 0) return;
   ledger_.emplace(Fd(launch::ledger_fd)).mark_agent();
   io::Channel& doorbell = doorbell_.emplace(loop_, Fd(launch::doorbell_fd));
   doorbell.read_with([this](char* /*bytes*/, size_t size) {

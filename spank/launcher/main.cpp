@@ -48,7 +48,7 @@ void check(Task& task, const Step& step, Ledger* ledger) {
 void check_or_excuse(Task& task, const Step& step) {
   std::optional<Ledger> ledger;
   try {
-    if (task.ticket.ledger_fd >= 0) ledger.emplace(Fd(task.ticket.ledger_fd));
+    if (task.ticket.doorbell_fd >= 0) ledger.emplace(Fd(task.ticket.ledger_fd));
     check(task, step, ledger ? &*ledger : nullptr);
   } catch (const std::exception& error) {
     launch::run_unchecked(ledger ? &*ledger : nullptr, task.env, task.ticket.speaks, error.what());

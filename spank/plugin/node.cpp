@@ -160,9 +160,9 @@ void prepare_step(spank_t spank) {
   state().launcher = Fd(open(state().installation.launcher().c_str(), O_PATH | O_CLOEXEC));
   if (ticket->mode > Mode::Warn) {
     state().hub = decode_from_text<HubContact>(env.get(handoff::hub)).value_or(HubContact{});
-    state().ledger = Ledger::create(state().hub);
     std::tie(state().doorbell, state().agents_doorbell) = socket_pair();
   }
+  if (ticket->mode != Mode::Off) state().ledger = Ledger::create(state().hub);
   state().ticket = ticket;
 
   // Emptied rather than unset, so that the launcher can tell when a prolog unsets it.
@@ -186,7 +186,7 @@ void insert_launcher(spank_t spank) {
 
   describe_task(spank, argv, env, ticket);
   const bool serves = ledger && ticket.mode > Mode::Warn;
-  ticket.ledger_fd = serves ? dup(ledger->fd()) : -1;
+  ticket.ledger_fd = ledger ? dup(ledger->fd()) : -1;
   ticket.doorbell_fd = serves ? dup(state().agents_doorbell.get()) : -1;
   ticket.node_address = serves ? node_address(env) : "";
   ticket.argv0_replaced = !can_prepend_argv && !ticket.multi_prog;
@@ -201,8 +201,8 @@ void insert_launcher(spank_t spank) {
 #endif
 }
 
-// Slurm kills the agent right after the last task's turn here, so that one waits for it to tell the
-// hub and leave.
+// Slurm kills the agent and the watcher right after the last task's turn here, so that one waits
+// for them to say what they know and leave.
 void record_task_end(spank_t spank) {
   auto& ledger = state().ledger;
   if (!ledger) return;
@@ -211,11 +211,13 @@ void record_task_end(spank_t spank) {
   send(state().doorbell.get(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
   if (++state().tasks_ended < item(spank, S_JOB_LOCAL_TASK_COUNT)) return;
   // proctrack/cgroup sleeps for a second if it finds so much as a dying thread (proctrack_p_wait).
-  const auto has_gone = [agent] {
-    return list_folder("/proc/" + std::to_string(agent) + "/task").size() <= 1 &&
-           contains("ZX", std::string(1, process_state(agent)));
-  };
-  if (agent > 0) wait_until(has_gone, delay::helper_exit);
+  for (const pid_t helper : {agent, ledger->watcher()}) {
+    const auto has_gone = [helper] {
+      return list_folder("/proc/" + std::to_string(helper) + "/task").size() <= 1 &&
+             contains("ZX", std::string(1, process_state(helper)));
+    };
+    if (helper > 0) wait_until(has_gone, delay::helper_exit);
+  }
 }
 
 void clean_up(spank_t spank) {

@@ -7,6 +7,16 @@ bool turns_no_kill_on(std::string_view value) {
   return !one_of(lower(value), {"off", "no"});
 }
 
+// The patterns for the task, and for the node by number and by name, perhaps with a width.
+bool differs_by_task(std::string_view file) {
+  for (size_t at = file.find('%'); at != std::string_view::npos; at = file.find('%', at + 1)) {
+    at = file.find_first_not_of("0123456789", at + 1);
+    if (at == std::string_view::npos) return false;
+    if (contains("tnN", file.substr(at, 1))) return true;
+  }
+  return false;
+}
+
 // Letters without a value can stand together, as in -lK0.
 void read_letters(std::string_view word, SrunOptions& options) {
   const size_t at = word.find_first_not_of("EHlOQsuvXZ", 1);
@@ -21,6 +31,7 @@ SrunOptions SrunOptions::parse(const Words& words, const Environment& env) {
   SrunOptions options;
   options.no_kill = env.has("SLURM_NO_KILL") && turns_no_kill_on(env.get("SLURM_NO_KILL"));
   options.ignores_bad_exit = env.number("SLURM_KILL_BAD_EXIT", 1) == 0;
+  options.own_input = differs_by_task(env.get("SLURM_STDINMODE"));
   for (size_t index = 0; index < words.size(); ++index) {
     const std::string& word = words[index];
     const std::string name = word.substr(0, word.find('='));
@@ -33,6 +44,11 @@ SrunOptions SrunOptions::parse(const Words& words, const Environment& env) {
     if (starts_with(word, "--mpi=")) options.mpi = value;
     options.multi_prog |= abbreviates("--multi-prog", "--mu");
     options.external_launcher |= abbreviates("--external-launcher", "--exte");
+    if (abbreviates("--input", "--inp") || starts_with(word, "-i")) {
+      const bool is_apart = word == "-i" || (word == name && starts_with(word, "--"));
+      options.own_input =
+          differs_by_task(is_apart && index + 1 < words.size() ? words[index + 1] : word);
+    }
     options.pty |= abbreviates("--pty", "--pt");
     if (abbreviates("--no-kill", "--no-k")) options.no_kill = turns_no_kill_on(value);
     if (abbreviates("--kill-on-bad-exit", "--k")) options.ignores_bad_exit = to_number(value) == 0;

@@ -9,6 +9,7 @@ struct SrunOptions {
   std::optional<std::string> mpi;
   bool multi_prog = false;
   bool external_launcher = false;
+  bool own_input = false;  // as in --input=case%t.in
   bool pty = false;
   bool no_kill = false;
   bool ignores_bad_exit = false;  // -K0

@@ -153,6 +153,7 @@ void mark_step() {
   if (first_marked) {
     ticket.typed_none = options.mpi ? *options.mpi == "none" : state().type_variable_was_none;
     ticket.multi_prog = options.multi_prog;
+    ticket.own_input = options.own_input;
     ticket.terminal = options.pty;
     ticket.keeps_going = options.no_kill || options.ignores_bad_exit;
   }

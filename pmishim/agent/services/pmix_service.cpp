@@ -66,8 +66,11 @@ struct Upcalls {
     return post(PMIX_SUCCESS, [&] {
       return [rank = static_cast<int>(client->rank), status, callback, token] {
         the_service->trace(fmt::format("rank {} asks: PMIx abort with code {}", rank, status));
-        the_service->context_.node.abort(rank, status);
-        if (callback) callback(PMIX_SUCCESS, token);
+        rules::Node& node = the_service->context_.node;
+        node.abort(rank, status);
+        // Without the plugin, Slurm kills the agent as soon as the node's last rank has exited, and
+        // the abort would be lost. So that rank waits to be killed.
+        if (callback && (node.alone() || node.setup().gets_statuses)) callback(PMIX_SUCCESS, token);
       };
     });
   }

@@ -161,6 +161,8 @@ void Node::tick() {
   if (dialer_.tick(hub_is_needed ? 1 : longest_pause)) port_.dial();
   if (download_.tick()) fed_directly(false);
   admission_.tick();
+  if (may_outlive_hub() && ++stopped_for_ == delay::unfinished_kill)
+    port_.kill_step(Reason::Hopeless);
   lingered_ += phase_ == Phase::Leaving || ended_ == tasks_.size() ? 1 : 0;
   report_departures();
   report_wait(present);
@@ -168,9 +170,14 @@ void Node::tick() {
   advance();
 }
 
+// Without the plugin, Slurm may kill the first node's agent before that has ended the step.
+bool Node::may_outlive_hub() const {
+  return phase_ == Phase::Refused && setup_.reach == Reach::Meeting;
+}
+
 bool Node::needs_ticks() const {
-  return phase_ == Phase::Leaving || ended_ == tasks_.size() || admission_.holds_tasks() ||
-         !unreported_.empty() || !wait_sent_.empty() || wait() ||
+  return phase_ == Phase::Leaving || may_outlive_hub() || ended_ == tasks_.size() ||
+         admission_.holds_tasks() || !unreported_.empty() || !wait_sent_.empty() || wait() ||
          (dialer_.state() != Dialer::State::Idle && dialer_.state() != Dialer::State::Welcomed);
 }
 

@@ -105,6 +105,7 @@ class Node {
   bool needs_hub(const exchange::Wait& wait) const;
   void count_time_without_hub(const std::optional<exchange::Wait>& wait);
   void give_up_on_hub();
+  bool may_outlive_hub() const;
   void finish_download();
   void finish_fence(const exchange::Group& group, std::string_view bytes);
 
@@ -150,6 +151,7 @@ class Node {
   delay::Ticks waited_ = 0;
   delay::Ticks without_hub_ = 0;
   delay::Ticks lingered_ = 0;
+  delay::Ticks stopped_for_ = 0;
 };
 
 }  // namespace mpicheck::rules

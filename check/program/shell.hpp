@@ -30,12 +30,25 @@ struct Assignment {
   Word value;
 };
 
+// A stretch of commands that run together, if they run at all.
+struct Block {
+  enum class Kind {
+    Branch,    // one arm of an if or case, a loop, or what follows && or ||
+    Subshell,  // what it sets is forgotten at its end
+    Function,
+  };
+  Kind kind = Kind::Branch;
+  int number = 0;        // no other block has it
+  std::string function;  // the name
+};
+
 // One simple command. `for NAME in ...` and `case WORD` are commands too, with those first words.
 struct Command {
   int line = 1;
   // Where it runs: 0 for always, and else a number for the outermost if, case, loop, function or
   // && and || list that it belongs to.
   int branch = 0;
+  std::vector<Block> blocks;            // those around it, the outermost first
   bool is_substituted = false;          // it stands inside $(...) or backquotes
   std::vector<Assignment> assignments;  // those in front of the words
   std::vector<Word> words;
@@ -43,6 +56,7 @@ struct Command {
 };
 
 // In the order of the text. Malformed text gives as much as can be read. CRLF counts as LF.
+// Reading stops at a block inside 32 others.
 std::vector<Command> parse(std::string_view text);
 
 // The assignments that a command makes for the rest of the script, as in `A=1` and `export A=1`.

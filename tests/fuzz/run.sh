@@ -21,6 +21,12 @@ seed 3 mapping <<<'(vector,(0,2,2),(2,1,1))'
 seed 4 listing <<<$'\tliba.so => /a (0x1)\n\tlibb.so => not found\nERROR: ld.so: object x: ignored'
 seed 4 words <<<'env -u A B=c default=fix --mpi=none 2(x3),1 0-3'
 seed 5 hosts <<<'head,r[1-2]n[08-10,15]'
+seed b script <<'END'
+f() { A=~/b; export B="$A"'c' 2>&1; }
+if [[ a < b ]]; then (cd "$(pwd)" && srun -n2 ${A} `b`); else cat <<-E; fi
+E
+case $1 in a | b) for x in {1..2} *; do f; done ;; esac
+END
 
 # Records, as base/record.hpp encodes them.
 number() { printf '\\x%02x\\x00\\x00\\x00' "$1"; }

@@ -2,10 +2,11 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 
@@ -19,6 +20,8 @@ using wire::Writer;
 
 Client the_client;
 pthread_mutex_t the_lock = PTHREAD_MUTEX_INITIALIZER;
+// An abort takes this alone, since pthread_mutex_trylock would need glibc 2.34.
+std::atomic_flag in_use = ATOMIC_FLAG_INIT;
 
 std::string_view variable(const char* name) {
   const char* value = getenv(name);
@@ -53,9 +56,11 @@ Status check_pair(std::string_view key, std::string_view value) {
 
 Locked::Locked() {
   pthread_mutex_lock(&the_lock);
+  while (in_use.test_and_set()) sched_yield();
 }
 
 Locked::~Locked() {
+  in_use.clear();
   pthread_mutex_unlock(&the_lock);
 }
 
@@ -64,9 +69,9 @@ Client& Locked::operator*() const {
 }
 
 void abort_job(int exit_code, bool whole_job, std::string_view message) {
-  if (pthread_mutex_trylock(&the_lock) != 0) return;  // Our exit then ends the step.
+  if (in_use.test_and_set()) return;  // Our exit then ends the step.
   the_client.abort(exit_code, whole_job, message);
-  pthread_mutex_unlock(&the_lock);
+  in_use.clear();
 }
 
 bool copy_out(std::string_view text, char* buffer, int capacity) {
@@ -185,13 +190,14 @@ void Client::open_table(std::string_view locator, size_t size) {
   constexpr size_t token_size = sizeof(store::Header::token);
   std::array<char, 96> text{};
   if (locator.size() <= token_size || !copy_out(locator, text.data(), text.size())) return;
-  struct stat status {};
-  if (stat(&text[token_size], &status) != 0 || !S_ISREG(status.st_mode) ||
-      static_cast<size_t>(status.st_size) < size) {
+  std::array<char, 8> target{};
+  if (readlink(&text[token_size], target.data(), target.size() - 1) < 0 ||
+      std::string_view(target.data()) != "/memfd:") {
     return;
   }
   table_fd_ = open(&text[token_size], O_RDONLY | O_CLOEXEC);
   if (table_fd_ < 0) return;
+  if (lseek(table_fd_, 0, SEEK_END) < static_cast<off_t>(size)) return void(close(table_fd_));
   map_table(size);
   if (table().token() != std::string_view(text.data(), token_size)) close_table();
 }

@@ -1,7 +1,8 @@
 // The one PMI client behind both libraries. It speaks PMI-2, or PMI-1 to a server that has no
 // more. Beside our agent, puts travel with the fence and gets read the node's table.
 //
-// It needs only libc, throws nothing, and does nothing until it is called.
+// It throws nothing, and does nothing until it is called. It must load in containers, so it needs
+// only libc, and no function that glibc has given a new version since 2.17, such as stat or strtol.
 #pragma once
 
 #include "pmishim/lib/connection.hpp"

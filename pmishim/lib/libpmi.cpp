@@ -64,9 +64,11 @@ void for_each_neighbour(Client& client, Visit visit) {
     wire::expand_mapping(mapping, client.size(), [&](int rank, int node) {
       if (node == here) visit(rank);
     });
-  } else if (char* list = getenv("SLURM_GTIDS"); list && client.on_agent()) {
-    for (char* at = list; at; at = *at == ',' ? at + 1 : nullptr) {
-      visit(static_cast<int>(strtol(at, &at, 10)));
+  } else if (const char* list = getenv("SLURM_GTIDS"); list && client.on_agent()) {
+    for (std::string_view rest = list; !rest.empty();) {
+      const std::string_view rank(rest.data(), std::min(rest.find(','), rest.size()));
+      visit(to_number(rank).value_or(0));
+      rest.remove_prefix(std::min(rank.size() + 1, rest.size()));
     }
   } else {
     visit(client.rank());

@@ -35,6 +35,9 @@ def test_shim(private, name, prefixes, version):
     listed = re.findall(f'"((?:{prefixes})\\w+)"', (SOURCES / "../../check/families/pmi_api.hpp").read_text())
     assert exports(shim) == slurms == set(listed)
     assert dynamic(shim, "NEEDED") == {"libc.so.6"} and dynamic(shim, "SONAME") == {shim.name}
+    # It must load in old containers.
+    needs = re.findall(r"Name: GLIBC_(\S+)", subprocess.check_output(["readelf", "-V", shim], text=True))
+    assert max(tuple(map(int, glibc.split("."))) for glibc in needs) <= (2, 17)
     # One entry is the compiler's own; a second would be a constructor of ours or of libstdc++.
     text = subprocess.check_output(["readelf", "-d", shim], text=True)
     assert re.search(r"INIT_ARRAYSZ\)\s+8 ", text)

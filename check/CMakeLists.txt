@@ -29,6 +29,7 @@ add_library(check STATIC
   plan.cpp
   pmi.cpp
   program/container.cpp
+  program/container_signs.cpp
   program/image.cpp
   program/listing.cpp
   program/python.cpp

@@ -3,6 +3,7 @@
 
 #include "check/facts.hpp"
 #include "check/situation.hpp"
+#include "launch/passage.hpp"
 
 namespace mpicheck {
 
@@ -14,12 +15,15 @@ struct Offer {
   bool pmix_shared_store = false;  // its PMIx client is known to read one, and there is room
   bool may_call_srun = false;      // its RPATH is known to lead it to Slurm's libpmi all the same
   Edits edits;
+  launch::Passage passage;
 
   bool empty() const { return !wire && !pmix; }
   // `edits`, and an Unset for each other variable that the agent goes on to decide.
   Edits all_edits() const;
 
-  auto fields() { return std::tie(wire, pmix, by_port, pmix_shared_store, may_call_srun, edits); }
+  auto fields() {
+    return std::tie(wire, pmix, by_port, pmix_shared_store, may_call_srun, edits, passage);
+  }
 };
 
 // Every flavor if no MPI is in sight. Empty if the program's runtime cannot be led to the agent.

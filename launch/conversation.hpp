@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "base/environment.hpp"
+#include "launch/passage.hpp"
 #include "launch/ticket.hpp"
 #include "report/message.hpp"
 
@@ -26,7 +27,8 @@ struct Start {
   Edits edits;
   Words command;  // empty for the one that was typed
   Messages messages;
-  auto fields() { return std::tie(connection, edits, command, messages); }
+  Passage passage;
+  auto fields() { return std::tie(connection, edits, command, messages, passage); }
 };
 
 // The step is refused, and its message has been given.
@@ -51,6 +53,9 @@ constexpr int listener_fd = 3;
 constexpr int voice_fd = 4;  // a task's stderr
 constexpr int ledger_fd = 5;
 constexpr int doorbell_fd = 6;  // slurmstepd writes a byte when it has recorded a task's end
+
+// The descriptors that a program inherits from us lie above those that shells and users pick.
+constexpr int first_descriptor_of_ours = 20;
 
 // Set for the programs of a bridged step, where a nested `mpi-check run` has nothing to add.
 constexpr const char* bridged_variable = "MPI_CHECK_BRIDGED_STEP";

@@ -1,12 +1,27 @@
 #include "pmishim/agent/bridge.hpp"
 
+#include <sys/stat.h>
+
 namespace mpicheck::agent {
 
 using exchange::Protocol;
 
 void Bridge::prepare(const Offer& offer) {
   if (offer.wire && offer.by_port) wire_.open_port();
-  if (offer.pmix && !pmix_) pmix_.emplace(context_, scratch_folders_, offer.pmix_shared_store);
+  if (!offer.pmix || pmix_) return;
+  // A container may not see the node's folders, and Open MPI complains of files that are not there.
+  pmix_.emplace(context_, offer.passage.empty() ? scratch_folders_ : Words(),
+                offer.pmix_shared_store);
+}
+
+// It is the scratch folder in /tmp, since Apptainer binds a path under /dev only to itself
+// (addUserbindsMount in container_linux.go of 1.4).
+const std::string& Bridge::memory_for_containers() {
+  if (memory_folder_.empty() && !scratch_folders_.empty() &&
+      mkdir(scratch_folders_.back().c_str(), 0700) == 0) {
+    memory_folder_ = scratch_folders_.back();
+  }
+  return memory_folder_;
 }
 
 launch::Start Bridge::admit(int rank, const Offer& offer, Fd pmi_socket) {
@@ -20,6 +35,8 @@ launch::Start Bridge::admit(int rank, const Offer& offer, Fd pmi_socket) {
   }
   if (offer.pmix && pmix_) extend(start.edits, pmix_->admit(rank, offer));
   start.edits.push_back(Edit::set(launch::bridged_variable, context_.step().id()));
+  start.passage = offer.passage;
+  if (offer.passage.binds_memory) start.passage.memory_folder = memory_for_containers();
   return start;
 }
 

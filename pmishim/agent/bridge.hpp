@@ -11,6 +11,9 @@ class Bridge {
  public:
   Bridge(Context context, Words scratch_folders)
       : context_(std::move(context)), scratch_folders_(std::move(scratch_folders)) {}
+  Bridge(const Bridge&) = delete;
+  Bridge& operator=(const Bridge&) = delete;
+  ~Bridge() { remove_tree(memory_folder_); }
 
   // Starts what the offer needs, so that a failure shows before the node votes.
   void prepare(const Offer& offer);
@@ -26,8 +29,11 @@ class Bridge {
   void drain(int rank);
 
  private:
+  const std::string& memory_for_containers();
+
   Context context_;
   Words scratch_folders_;
+  std::string memory_folder_;
   WireService wire_{context_};
   std::optional<PmixService> pmix_;
 };

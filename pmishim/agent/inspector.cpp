@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "check/json.hpp"
+#include "check/program/container_signs.hpp"
 
 namespace mpicheck::agent {
 
@@ -22,6 +23,12 @@ const Facts& Inspector::facts_for(const launch::Ask& ask) {
   known_.push_back(
       {ask.folder, std::move(variables), Facts::gather(ask.command, ask.env, Occasion::Launch)});
   return known_.back().facts;
+}
+
+const launch::Passage& Inspector::passage_for(const launch::Ask& ask) {
+  const auto [known, is_new] = passages_.try_emplace(ask.command);
+  if (is_new) known->second = find_passage(ask.command, ask.env, step_);
+  return known->second;
 }
 
 Situation& Inspector::situation_for(const launch::Ask& ask, const Facts& facts) {
@@ -45,6 +52,8 @@ Inspection Inspector::inspect(const launch::Ask& ask) {
   const Situation& situation = situation_for(ask, facts);
   const Assessment assessment = assess(facts, situation);
   Inspection result{make_plan(facts, assessment, situation, ask.ticket)};
+  // Every flavor is on offer where the command may start anything.
+  if (Offer& offer = result.plan.offer; offer.wire && offer.pmix) offer.passage = passage_for(ask);
   const Plan& plan = result.plan;
   result.summary = fmt::format("{} is {} under --mpi={} and mode {}; it needs {}", facts.subject(),
                                name_of(assessment.verdict), situation.served,

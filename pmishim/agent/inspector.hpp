@@ -3,6 +3,7 @@
 #pragma once
 
 #include <list>
+#include <map>
 
 #include "check/plan.hpp"
 #include "launch/conversation.hpp"
@@ -29,11 +30,13 @@ class Inspector {
     Facts facts;
   };
   const Facts& facts_for(const launch::Ask& ask);
+  const launch::Passage& passage_for(const launch::Ask& ask);
   Situation& situation_for(const launch::Ask& ask, const Facts& facts);
 
   Step step_;
   std::optional<Situation> situation_;
   std::list<Known> known_;
+  std::map<Words, launch::Passage> passages_;  // by command
 };
 
 }  // namespace mpicheck::agent

@@ -11,6 +11,7 @@
 #include "launch/unchecked.hpp"
 #include "report/render.hpp"
 #include "spank/launcher/agent_link.hpp"
+#include "spank/launcher/passage.hpp"
 
 namespace mpicheck::launcher {
 namespace {
@@ -20,10 +21,10 @@ void apply(launch::Start start, Fd pmi_socket, Task& task) {
   if (!start.command.empty()) task.command = std::move(start.command);
   if (start.connection == launch::Connection::Slurm) return task.env.apply(start.edits);
   if (start.connection == launch::Connection::BridgeByDescriptor) {
-    // Above the descriptors that shells and their users pick for themselves.
-    start.edits.push_back(
-        Edit::set("PMI_FD", std::to_string(fcntl(pmi_socket.get(), F_DUPFD, 20))));
+    const int kept = fcntl(pmi_socket.get(), F_DUPFD, launch::first_descriptor_of_ours);
+    start.edits.push_back(Edit::set("PMI_FD", std::to_string(kept)));
   }
+  open_passage(start, task);
   enter_bridge(task.env, start.edits);
 }
 

@@ -22,6 +22,11 @@ CONDA_PACKAGES = {
     "openmpi-5.0": "openmpi=5.0.11=hee33aa4_0",
     "intel-2021": "impi_rt=2021.17.0",
 }
+# Other software from there: the package, and a file that shows it to be installed.
+CONDA_TOOLS = {
+    "apptainer": ("apptainer=1.4.5=h6ccafba_0", "bin/apptainer"),
+    "glibc-2.17": ("sysroot_linux-64=2.17=h0157908_18", "x86_64-conda-linux-gnu/sysroot"),
+}
 DEBIAN_PACKAGES = {"mpich": "mpich", "openmpi": "ompi-c"}
 PMI_CLIENTS = ("libpmi", "libpmi2", "libpmix")
 
@@ -32,11 +37,12 @@ class Unavailable(Exception):
 
 def conda_prefix(name: str) -> Path:
     prefix = CACHE / "mpi" / name
-    if not (prefix / "lib/libmpi.so").exists():
+    package, sign = CONDA_TOOLS.get(name) or (CONDA_PACKAGES[name], "lib/libmpi.so")
+    if not (prefix / sign).exists():
         if not shutil.which("micromamba"):
             raise Unavailable(f"micromamba is not installed, so {name} cannot be fetched")
         subprocess.run(["micromamba", "create", "--quiet", "--yes", "--override-channels",
-                        "--channel=conda-forge", f"--prefix={prefix}", CONDA_PACKAGES[name]],
+                        "--channel=conda-forge", f"--prefix={prefix}", package],
                        check=True, stdout=subprocess.DEVNULL)
     return prefix
 

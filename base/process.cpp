@@ -80,13 +80,13 @@ pid_t start_process(const Words& command, const Environment& env, std::initializ
   return checked(child, "vfork");
 }
 
-Captured capture(const Words& command, const Environment& env, int timeout_ms) {
+Captured capture(const Words& command, const Environment& env, int timeout_ms, int input) {
   constexpr size_t output_limit = 4 << 20;
   std::array<int, 2> ends{};
   checked(pipe2(ends.data(), O_CLOEXEC), "pipe");
   const Fd reader(ends[0]);
   Fd writer(ends[1]);
-  const pid_t child = start_process(command, env, {-1, writer.get(), writer.get()});
+  const pid_t child = start_process(command, env, {input, writer.get(), writer.get()});
   writer = Fd();
 
   using Clock = std::chrono::steady_clock;

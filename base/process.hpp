@@ -34,6 +34,7 @@ struct Captured {
   int exit_code = -1;
 };
 
-Captured capture(const Words& command, const Environment& env, int timeout_ms);
+// `input` is the descriptor for its standard input; by default that is /dev/null.
+Captured capture(const Words& command, const Environment& env, int timeout_ms, int input = -1);
 
 }  // namespace mpicheck

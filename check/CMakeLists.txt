@@ -1,5 +1,10 @@
 add_library(check STATIC
   assessment.cpp
+  batch/calls.cpp
+  batch/launches.cpp
+  batch/options.cpp
+  batch/own_launcher.cpp
+  batch/variables.cpp
   elf/elf_file.cpp
   facts.cpp
   families/evidence.cpp
@@ -42,6 +47,6 @@ add_library(check STATIC
   site/slurm_files.cpp
   site/slurm_library.cpp
   situation.cpp)
-target_link_libraries(check PUBLIC launch report fmt::fmt-header-only PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(check PUBLIC launch report fmt::fmt-header-only nlohmann_json::nlohmann_json)
 set_source_files_properties(site/slurm_files.cpp PROPERTIES COMPILE_DEFINITIONS
   "MPI_CHECK_SLURM_PREFIX=\"${Slurm_PREFIX}\";MPI_CHECK_LIBRARY_ARCHITECTURE=\"${CMAKE_LIBRARY_ARCHITECTURE}\"")

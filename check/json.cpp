@@ -22,16 +22,14 @@ json with_findings(const Findings& findings, const std::map<std::string, std::st
   return result;
 }
 
-std::string dump(const json& value) {
+}  // namespace
+
+std::string one_line(const json& value) {
   return value.dump(-1, ' ', true, json::error_handler_t::replace);
 }
 
-}  // namespace
-
-std::string to_json(const Facts& facts, const Situation& situation, const Assessment& assessment,
-                    const std::map<std::string, std::string>& extra,
-                    const std::map<std::string, Assessment>& outcomes) {
-  json result = with_findings(assessment.findings, extra);
+json as_json(const Facts& facts, const Situation& situation, const Assessment& assessment) {
+  json result = with_findings(assessment.findings, {});
   result["program"] = facts.target.label;
   result["runtime"] = nullptr;
   if (const Runtime* runtime = facts.runtime()) {
@@ -45,15 +43,18 @@ std::string to_json(const Facts& facts, const Situation& situation, const Assess
   result["served"] = situation.served;
   result["verdict"] = name_of(assessment.verdict);
   result["outcome"] = name_of(assessment.outcome);
-  for (const auto& [type, other] : outcomes) {
-    result["types"][type] = {{"verdict", name_of(other.verdict)},
-                             {"outcome", name_of(other.outcome)}};
-  }
-  return dump(result);
+  return result;
+}
+
+std::string to_json(const Facts& facts, const Situation& situation, const Assessment& assessment,
+                    const std::map<std::string, std::string>& extra) {
+  json result = extra;
+  result.update(as_json(facts, situation, assessment));
+  return one_line(result);
 }
 
 std::string to_json(const Findings& findings, const std::map<std::string, std::string>& extra) {
-  return dump(with_findings(findings, extra));
+  return one_line(with_findings(findings, extra));
 }
 
 }  // namespace mpicheck

@@ -2,15 +2,19 @@
 #pragma once
 
 #include <map>
+#include <nlohmann/json_fwd.hpp>
 
 #include "check/assessment.hpp"
 
 namespace mpicheck {
 
-// `extra` adds text fields; `outcomes` is what each --mpi type would do.
+nlohmann::json as_json(const Facts& facts, const Situation& situation,
+                       const Assessment& assessment);
+std::string one_line(const nlohmann::json& value);
+
+// `extra` adds text fields.
 std::string to_json(const Facts& facts, const Situation& situation, const Assessment& assessment,
-                    const std::map<std::string, std::string>& extra,
-                    const std::map<std::string, Assessment>& outcomes = {});
+                    const std::map<std::string, std::string>& extra);
 
 std::string to_json(const Findings& findings, const std::map<std::string, std::string>& extra);
 

@@ -1,5 +1,11 @@
 add_executable(mpi-check
-  validator/inspect.cpp
+  validator/inspect/container.cpp
+  validator/inspect/describe.cpp
+  validator/inspect/inspect.cpp
+  validator/inspect/judgement.cpp
+  validator/inspect/launch_judgement.cpp
+  validator/inspect/script.cpp
+  validator/inspect/survey.cpp
   validator/main.cpp
   validator/node.cpp
   validator/node_checks.cpp

@@ -23,6 +23,7 @@ namespace mpicheck {
   ROW(NvshmemBootstrap, "nvshmem-bootstrap")       \
   ROW(PreloadPmi, "preload-pmi")                   \
   ROW(NestedLauncher, "nested-launcher")           \
+  ROW(WrongLauncher, "wrong-launcher")             \
   /* About a program. */                           \
   ROW(TwoMpis, "two-mpis")                         \
   ROW(WrongMpi, "wrong-mpi")                       \

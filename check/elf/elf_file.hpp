@@ -33,6 +33,8 @@ class ElfFile {
   bool is_32_bit() const { return is_32_bit_; }
 
   std::string_view interpreter() const { return interpreter_; }
+  // It needs others, and cannot be started by itself.
+  bool is_library() const { return interpreter_.empty() && !needed_.empty(); }
   std::string_view soname() const { return soname_; }
   const std::vector<std::string_view>& needed() const { return needed_; }
   std::string_view search_path() const { return runpath_.empty() ? rpath_ : runpath_; }

@@ -8,8 +8,12 @@
 namespace mpicheck {
 namespace {
 
+std::string system_loader() {
+  return std::string(ElfFile::open("/bin/sh")->interpreter());
+}
+
 bool is_system_loader(const std::string& path) {
-  return real_path(path) == real_path(std::string(ElfFile::open("/bin/sh")->interpreter()));
+  return real_path(path) == real_path(system_loader());
 }
 
 bool answers_to(const Object& object, std::string_view needed) {
@@ -40,6 +44,10 @@ Image::Image(const std::string& label, const std::string& path, std::shared_ptr<
   // The kernel resolves links before the loader expands $ORIGIN.
   const std::string subject = real_path(module.empty() ? path : module);
   objects_.push_back({label, subject, module.empty() ? std::move(elf) : ElfFile::open(subject)});
+  if (occasion == Occasion::Inspection && program().elf->is_library() && interpreter_.empty()) {
+    interpreter_ = system_loader();
+    if (interpreter_.empty()) unlisted_ = "it is a library, and /bin/sh has no loader to ask";
+  }
   if (interpreter_.empty()) return;
   unlisted_ = refusal_to_run_loader(*program().elf);
   if (!unlisted_.empty()) return;

@@ -16,7 +16,10 @@ _mpi_check() {
   if [[ -n $choices ]]; then
     mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
   else
-    mapfile -t COMPREPLY < <(compgen -c -- "$word")
+    # What is inspected need not be executable.
+    local actions=(-c)
+    [[ ${COMP_WORDS[1]} == inspect ]] && actions+=(-f)
+    mapfile -t COMPREPLY < <(compgen "${actions[@]}" -- "$word")
   fi
 }
 

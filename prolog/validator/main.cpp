@@ -40,11 +40,14 @@ int dispatch(int argc, char** argv) {
   InspectOptions options;
   CLI::App* inspecting = add_program_command(
       app, "inspect", "What PROGRAM speaks, and what each --mpi would do to it");
+  inspecting->footer(
+      "PROGRAM and its arguments follow the options. It may also be a library, a Python script,\n"
+      "a container command, a batch script, an srun or mpirun command, or a folder to survey.");
   inspecting->add_option("--mpi", options.type, "The type to judge; by default the cluster's");
   inspecting->add_option("--tasks-per-node", options.tasks_per_node,
                          "The layout to judge, as in 3,1 or 4(x2)");
   inspecting->add_flag("--symbols", options.symbols, "List symbols that two libraries export");
-  inspecting->add_flag("--json", options.json, "Print one line of JSON");
+  inspecting->add_flag("--json", options.json, "Print one line of JSON for each program or script");
 
   std::string mode;
   CLI::App* running =
@@ -59,6 +62,7 @@ int dispatch(int argc, char** argv) {
   if (argc > 2 && std::string_view(argv[1]) == "prolog" && !one_of(argv[2], {"-h", "--help"})) {
     return prolog({argv + 2, argv + argc});
   }
+  if (argc == 3 && std::string_view(argv[1]) == inside_command) return inspect_inside(argv[2]);
   char** const end = argv + argc;
   char** const dashes = std::find(argv, end, std::string_view("--"));
   try {
@@ -80,6 +84,7 @@ int dispatch(int argc, char** argv) {
   if (!command.empty() && starts_with(command[0], "-")) {
     return usage_error("unknown option " + command[0]);
   }
+  options.command_is_set_apart = command.empty();
   if (dashes != end) command.insert(command.end(), dashes + (command.empty() ? 1 : 0), end);
   if (command.empty() || command[0].empty()) return usage_error("name a program");
   return *running ? run(command, mode) : inspect(command, options);
@@ -90,6 +95,8 @@ int dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) try {
   return mpicheck::validator::dispatch(argc, argv);
+} catch (const mpicheck::validator::UsageError& error) {
+  return mpicheck::validator::usage_error(error.what());
 } catch (const std::exception& error) {
   mpicheck::validator::usage_error(error.what());
   return mpicheck::validator::undetermined;

@@ -90,12 +90,13 @@ class Walker {
   };
 
   void walk(const Commands& commands) {
+    steps_ += commands.size();
+    if (steps_ > most_commands) {
+      throw std::length_error(fmt::format("it runs more than {} commands", most_commands));
+    }
     std::vector<OpenBlock> open;
     int defining = 0;
     for (const Command& command : commands) {
-      if (++steps_ > most_commands) {
-        throw std::length_error(fmt::format("it runs more than {} commands", most_commands));
-      }
       if (define_function(command, defining)) continue;
       move_to(command.blocks, open);
       const Arguments words = variables_.expand(command.words);
@@ -219,11 +220,23 @@ class Walker {
     const auto path = path_from(variables_.find("PWD"), words[1].text);
     // The system's own files are long, and mostly define `module`.
     if (!path || has(running_, *path) || starts_with(*path, "/etc/")) return false;
+    if (enter_venv(*path, line)) return true;
     const auto text = read_file(*path, largest_script + 1);
     if (!text || text->size() > largest_script) return false;
     Commands commands = shell::parse(*text);
     for (Command& command : commands) command.line = line;
     walk_inside(*path, commands);
+    return true;
+  }
+
+  // The conditions in a Python environment's own script would leave PATH in doubt.
+  bool enter_venv(const std::string& script, int line) {
+    const std::string bin = dir_name(script);
+    const auto path = variables_.find("PATH");
+    if (base_name(script) != "activate" || !exists(bin + "/../pyvenv.cfg") || !path) return false;
+    variables_.set("PATH", bin + ":" + *path, line);
+    variables_.set("VIRTUAL_ENV", dir_name(bin), line);
+    variables_.unset("PYTHONHOME", line);
     return true;
   }
 
@@ -273,7 +286,7 @@ class Walker {
   std::map<std::string, Commands> functions_;
   std::set<std::string> called_;
   Words running_;  // the functions and files that are being followed
-  int steps_ = 0;
+  size_t steps_ = 0;
   std::vector<Call> calls_;
 };
 

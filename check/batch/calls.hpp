@@ -6,7 +6,7 @@
 namespace mpicheck::batch {
 
 constexpr size_t largest_script = 1 << 20;
-constexpr int most_commands = 20000;
+constexpr size_t most_commands = 20000;
 
 struct Call {
   int line = 0;

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/system.hpp"
-#include "check/batch/options.hpp"
 #include "check/facts.hpp"
 
 namespace mpicheck::batch {
@@ -210,8 +209,9 @@ void add_launches(const Call& call, std::vector<Launch>& out) {
 
 }  // namespace
 
-std::vector<Launch> find_launches(std::string_view script, Start start) {
-  const Segment directives = read_directives(script);
+std::vector<Launch> find_launches(std::string_view script, Start start, const Segment& sbatch) {
+  Segment directives = read_directives(script);
+  extend(directives.options, sbatch.options);
   start.env.set("SLURM_SUBMIT_DIR", start.folder);
   apply_options(directives, start.env);
   if (directives.option({"hetjob"})) start.env.set("SLURM_NTASKS", untold);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "check/batch/calls.hpp"
+#include "check/batch/options.hpp"
 #include "launch/step.hpp"
 #include "launch/ticket.hpp"
 
@@ -28,7 +29,7 @@ struct Launch {
   bool by_srun() const { return base_name(launcher) == "srun"; }
 };
 
-// As sbatch would start the script from `start`.
-std::vector<Launch> find_launches(std::string_view script, Start start);
+// As sbatch would start the script from `start`, given those options.
+std::vector<Launch> find_launches(std::string_view script, Start start, const Segment& sbatch = {});
 
 }  // namespace mpicheck::batch

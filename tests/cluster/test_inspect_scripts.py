@@ -86,6 +86,29 @@ def test_the_check_on_a_line_in_a_directive_and_by_default(cluster, hello):
     assert treatments(f"srun {hello}\nsrun --mpi=none {hello}") == (["repaired", "none"], 1)
 
 
+def test_ways_to_name_a_script_or_a_line(cluster, hello):
+    script = cluster.script("named.sh", "#SBATCH -n2\nsrun $1")
+    for words, outcome in [(["bash", "-x", script], "runs-alone"), (["sbatch", "-n", 1, script], "works"),
+                           (["env", "SLURM_MPI_TYPE=pmi2", "srun"], "works"),
+                           (["--mpi=pmi2", script], "works")]:
+        assert inspect(cluster, *words, hello)["outcome"] == outcome, words
+    result = cluster.run("mpi-check", "inspect", "sbatch", cluster.script("serial.sh", "date"))
+    assert result.returncode == 3 and "no srun, mpirun or mpiexec" in result.stderr
+
+
+def test_a_type_that_slurm_lacks(cluster, hello):
+    report = inspect(cluster, "srun", "--mpi=pmix_v9", hello)
+    assert (report["status"], report["launches"][0]["findings"][0]["id"]) == (1, "mpi-plugin")
+    assert cluster.run("srun", "--mpi=pmix_v9", "true").returncode != 0
+
+
+def test_a_python_environment(cluster):
+    cluster.run("python3", "-m", "venv", "--without-pip", "--system-site-packages", "job-env")
+    script = cluster.script("venv.sh", "source job-env/bin/activate\nsrun python -c 'import mpi4py.MPI'")
+    launch, = inspect(cluster, script)["launches"]
+    assert (launch["runtime"]["name"], launch["doubts"]) == ("Open MPI", [])
+
+
 def test_text_says_what_could_not_be_judged(cluster, hello):
     script = cluster.script("unknown.sh", f"""srun hostname
 srun $(cat options) {hello}
@@ -106,7 +129,7 @@ srun {hello}""")
         "doubt module load mpich (line 6) was not run",
         "outcome runs as separate copies of rank 0 [pmi-mismatch]",
         "doubt module load mpich (line 6) was not run",
-        "launches 1 fine, 0 would fail, 5 uncertain or not judged"], shown(result)
+        "launches 1 fine, 5 uncertain or not judged"], shown(result)
     assert result.returncode == 3 and "mpi-check: warning:" in result.stdout
     assert inspect(cluster, script, env={"LOADEDMODULES": "mpich/4.0"})["status"] == 1
 

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "base/record.hpp"
+#include "check/batch/launches.hpp"
 #include "check/families/evidence.hpp"
 #include "check/program/shell.hpp"
 #include "check/program/triage.hpp"
@@ -127,6 +128,13 @@ void script(std::string_view bytes) {
     require(command.line >= 1 && command.line <= lines);
     shell::lasting_assignments(command);
     for (const shell::Word& word : command.words) require(!word.expand(known) || word.value(known));
+  }
+  try {
+    for (const batch::Launch& launch : batch::find_launches(bytes, {known, "/nowhere"})) {
+      require(!launch.obstacle.empty() || !launch.command.empty());
+    }
+  } catch (const std::length_error&) {
+    return;
   }
 }
 

@@ -27,6 +27,11 @@ if [[ a < b ]]; then (cd "$(pwd)" && srun -n2 ${A} `b`); else cat <<-E; fi
 E
 case $1 in a | b) for x in {1..2} *; do f; done ;; esac
 END
+seed b launches <<'END'
+#SBATCH -N2 --ntasks-per-node 2 --mpi-check -D a
+module load a; pushd b; read C; shift; g() { env A=1 srun -lK0 --mpi pmi2 --export=A "$@" : b; }; g ${B:-c}
+mpirun -x A=b --mca a b -genv A=1 -wdir a -np 1 a; srun --multi-prog a; srun mpi-check run --mode=warn a
+END
 
 # Records, as base/record.hpp encodes them.
 number() { printf '\\x%02x\\x00\\x00\\x00' "$1"; }

@@ -48,7 +48,7 @@ int inspect(const Words& command, const InspectOptions& options) {
     throw UsageError("nothing may follow the folder " + command[0] +
                      (meant.empty() ? "" : "; options go first: " + meant));
   }
-  if (!meant.empty() && !options.command_is_set_apart && !batch::is_launcher_name(command[0])) {
+  if (!meant.empty() && !options.command_is_set_apart && !any(command, batch::is_launcher_name)) {
     write_all(STDERR_FILENO,
               "mpi-check: hint: what follows the program is the program's own. Did you mean: " +
                   meant + "\n");

@@ -61,14 +61,18 @@ Premises premises_of(const Launch& launch, Premises premises) {
   return premises;
 }
 
-std::string type_obstacle(const Situation& situation) {
-  if (!parse_server(situation.served)) return unknown_type(situation.served);
+// srun itself fails then, whatever the program.
+std::optional<Finding> missing_type(const Situation& situation) {
   const Words& installed = situation.installed_types;
-  if (situation.server() == Server::None || installed.empty() || has(installed, situation.served)) {
-    return "";
+  if (parse_server(situation.served) == Server::None || installed.empty() ||
+      has(installed, situation.served)) {
+    return std::nullopt;
   }
-  return fmt::format("Slurm here has no --mpi={}, only {}", situation.served,
-                     join(installed, ", "));
+  return {{Kind::MpiPlugin,
+           Severity::Error,
+           "Slurm here has no --mpi=" + situation.served,
+           {},
+           "Use one of " + join(installed, ", ") + "."}};
 }
 
 Treatment treatment_of(const Judgement& judgement, const Ticket& ticket) {
@@ -89,7 +93,13 @@ Treatment treatment_of(const Judgement& judgement, const Ticket& ticket) {
 }
 
 std::string judge_srun(LaunchJudgement& result, Facts facts, const Premises& premises) {
-  if (std::string obstacle = type_obstacle(premises.situation); !obstacle.empty()) return obstacle;
+  const Situation& situation = premises.situation;
+  if (const auto finding = missing_type(situation)) {
+    result.judgement = {std::move(facts), situation, {Verdict::Undetermined, Outcome::Fails}};
+    result.judgement->assessment.findings = {*finding};
+    return "";
+  }
+  if (!parse_server(situation.served)) return unknown_type(situation.served);
   Ticket& ticket = result.launch.ticket;
   if (!ticket.asked) ticket.mode = premises.default_mode;
   result.treatment =

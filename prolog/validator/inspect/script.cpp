@@ -17,6 +17,7 @@ struct Script {
   std::string label;
   std::string text;
   Words parameters;
+  std::optional<batch::Segment> sbatch;  // its options, if the command starts with it
 };
 
 bool is_shell_text(const std::string& path, std::string_view text) {
@@ -25,23 +26,46 @@ bool is_shell_text(const std::string& path, std::string_view text) {
   return any(split(text.substr(2, text.find('\n') - 2), " \t\r"), shell::is_shell);
 }
 
+bool is_launch_line(Words command) {
+  while (!command.empty() && !batch::is_launcher_name(command[0])) {
+    command = unwrap(command).value_or(Unwrapped{}).command;
+  }
+  return !command.empty();
+}
+
 std::optional<Script> find_script(Words command, const Environment& env) {
-  if (batch::is_launcher_name(command[0])) return {{command[0], shell_words(command)}};
-  if (command.size() > 1 && (shell::is_shell(command[0]) || base_name(command[0]) == "sbatch")) {
-    command.erase(command.begin());
+  if (is_launch_line(command)) return {{command[0], shell_words(command)}};
+  std::optional<batch::Segment> sbatch;
+  const Words rest(command.begin() + 1, command.end());
+  if (base_name(command[0]) == "sbatch") {
+    const batch::CommandLine line = batch::read_srun_line(batch::known_arguments(rest));
+    if (!line.obstacle.empty()) throw UsageError("after sbatch, " + line.obstacle);
+    sbatch = line.segments[0];
+    command = batch::texts_of(sbatch->command);
+    if (command.empty()) throw UsageError("name a script after sbatch");
+  } else if (shell::is_shell(command[0])) {
+    const auto is_option = [](const std::string& word) { return starts_with(word, "-"); };
+    const auto first = std::find_if_not(rest.begin(), rest.end(), is_option);
+    if (first == rest.end()) return std::nullopt;
+    if (has(Words(rest.begin(), first), "-c")) return {{command[0], *first}};
+    command.assign(first, rest.end());
   }
   const std::string path = exists(command[0]) ? command[0] : resolve_like_slurm(command[0], env);
-  if (!is_shell_text(path, read_file(path, 256).value_or("#!"))) return std::nullopt;
+  if (!is_shell_text(path, read_file(path, 256).value_or("#!"))) {
+    if (sbatch) throw UsageError(command[0] + " is not a shell script that can be read");
+    return std::nullopt;
+  }
   return {{command[0], read_file(path, batch::largest_script + 1).value_or(""),
-           Words(command.begin() + 1, command.end())}};
+           Words(command.begin() + 1, command.end()), sbatch}};
 }
 
 std::vector<batch::Launch> launches_in(const Script& script, const Premises& premises) {
   batch::Start start{premises.situation.env, real_path(".")};
   if (!premises.options.type.empty()) start.env.set("SLURM_MPI_TYPE", premises.situation.served);
   if (!script.parameters.empty()) start.parameters = batch::known_arguments(script.parameters);
-  if (script.text.size() <= batch::largest_script) return batch::find_launches(script.text, start);
-  if (!batch::mentions_launcher(script.text)) return {};
+  if (script.text.size() <= batch::largest_script) {
+    return batch::find_launches(script.text, start, script.sbatch.value_or(batch::Segment{}));
+  }
   throw std::length_error("it is larger than 1 MiB");
 }
 
@@ -124,6 +148,8 @@ class Summary {
 
   void add(const LaunchJudgement& result) {
     ++counts_[result.status()];
+    may_fail_ += result.status() == fine && result.treatment != Treatment::Repaired &&
+                 result.judgement && result.judgement->assessment.outcome == Outcome::MayFail;
     const bool is_sure = result.judgement && result.status() != undetermined;
     const Assessment one = is_sure ? result.judgement->assessment : Assessment{};
     whole_.verdict =
@@ -140,8 +166,14 @@ class Summary {
     return counts_[undetermined] > 0 ? undetermined : fine;
   }
   std::string text() const {
-    return row("launches", fmt::format("{} fine, {} would fail, {} uncertain or not judged",
-                                       counts_[fine], counts_[would_fail], counts_[undetermined]));
+    Words parts;
+    for (const auto& [count, name] : {std::pair{counts_[fine] - may_fail_, "fine"},
+                                      {may_fail_, "may fail"},
+                                      {counts_[would_fail], "would fail"},
+                                      {counts_[undetermined], "uncertain or not judged"}}) {
+      if (count > 0) parts.push_back(fmt::format("{} {}", count, name));
+    }
+    return row("launches", join(parts, ", "));
   }
 
  private:
@@ -153,6 +185,7 @@ class Summary {
 
   Assessment whole_;
   std::array<int, undetermined + 1> counts_{};
+  int may_fail_ = 0;  // of those that are fine
 };
 
 }  // namespace
@@ -164,9 +197,18 @@ std::optional<ExitStatus> inspect_launches(const Words& command, const Premises&
   try {
     launches = launches_in(*script, premises);
   } catch (const std::length_error& error) {
+    if (!batch::mentions_launcher(script->text)) return std::nullopt;
     throw std::runtime_error(fmt::format("{} is not read: {}", script->label, error.what()));
   }
+  if (launches.empty() && script->sbatch) {
+    throw std::runtime_error("no srun, mpirun or mpiexec was found in " + script->label);
+  }
   if (launches.empty()) return std::nullopt;
+  // A wrapper may name srun in a message.
+  const bool only_names = !any(launches, [](auto& launch) { return !launch.launcher.empty(); });
+  if (only_names && !script->sbatch && gather(command, premises.situation.env).runtime()) {
+    return std::nullopt;
+  }
 
   Summary summary(*script);
   nlohmann::json lines;

@@ -91,16 +91,21 @@ class Survey {
       const Words inner = visit(folder);
       folders.insert(folders.end(), inner.rbegin(), inner.rend());
     }
-    std::string summary = counts();
-    if (unread_ > 0) summary += fmt::format("; {} could not be read", counted(unread_, "path"));
-    if (!premises_.options.json) summary = (found_ > 0 ? "\n" : "") + summary + ".\n";
-    progress_.print(STDOUT_FILENO, premises_.options.json ? "" : summary);
+    progress_.print(STDOUT_FILENO, premises_.options.json ? "" : summary());
     return unread_ > 0 ? undetermined : fine;
   }
 
  private:
   std::string counts() const {
     return counted(found_, "MPI program") + " among " + counted(files_, "file");
+  }
+
+  std::string summary() const {
+    std::string text = (found_ > 0 ? "\n" : "") + counts();
+    if (unread_ > 0) text += fmt::format("; {} could not be read", counted(unread_, "path"));
+    if (needs_legend_)
+      text += ".\nUnder a type with \"?\" it may fail; inspect the program to see why";
+    return text + ".\n";
   }
 
   void tell_unread(const std::string& path, const std::string& problem) {
@@ -182,7 +187,9 @@ class Survey {
     } else {
       const Runtime* runtime = judgement.facts.runtime();
       if (found_ == 0) text = table_row("works under --mpi", "runtime", "program");
-      text += table_row(types_that_work(judgement), runtime ? runtime->title() : "not found", path);
+      const std::string types = types_that_work(judgement);
+      needs_legend_ |= contains(types, "?");
+      text += table_row(types, runtime ? runtime->title() : "not found", path);
     }
     ++found_;
     progress_.print(STDOUT_FILENO, text);
@@ -194,6 +201,7 @@ class Survey {
   size_t files_ = 0;
   size_t found_ = 0;
   size_t unread_ = 0;
+  bool needs_legend_ = false;
 };
 
 }  // namespace

@@ -116,8 +116,9 @@ void read_srun(Launch& launch, const Segment& segment) {
     if (starts_with(option.name, "container")) {
       launch.obstacle = "it runs in a container that only srun can start";
     } else if (!option.values.empty() && !option.values[0].known) {
-      if (one_of(option.name, {"mpi", "mpi-check"}))
+      if (one_of(option.name, {"mpi", "mpi-check"})) {
         launch.obstacle = unknown_word(option.values[0]);
+      }
       if (option.name == "export") launch.doubts.push_back(unknown_word(option.values[0]));
     }
   }

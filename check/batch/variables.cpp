@@ -161,8 +161,9 @@ void Variables::assign(const shell::Assignment& assignment, int line) {
   for (const Part& part : assignment.value.parts) {
     auto value = value_of(part);
     // As in LD_LIBRARY_PATH=/opt/lib:$LD_LIBRARY_PATH.
-    if (!value && part.kind == Part::Kind::Variable && part.text == assignment.name)
+    if (!value && part.kind == Part::Kind::Variable && part.text == assignment.name) {
       value.emplace();
+    }
     if (!value || whole.text.size() + value->text.size() > longest_value) {
       return set(assignment.name, std::nullopt, line);
     }

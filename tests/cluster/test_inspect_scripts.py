@@ -49,13 +49,12 @@ SLURM_MPI_TYPE=none srun --multi-prog two.conf; echo --""")
 
 def test_each_mpirun_is_judged_as_it_really_runs(cluster, shop):
     def mpirun(name):
-        return f"{conda_prefix(name)}/bin/mpirun"
+        return f"{conda_prefix(name)}/bin/mpirun" + (" --oversubscribe" if "openmpi" in name else "")
 
-    pairs = [(mpirun("mpich-3.2"), "mpich-5.0"), ("mpirun.mpich", "openmpi-5.0"),
-             ("mpirun.openmpi --oversubscribe", "mpich-3.2"), ("mpirun.openmpi --oversubscribe", "openmpi"),
-             (mpirun("openmpi-5.0") + " --oversubscribe", "mpich-4.3")]
+    pairs = [("mpich-3.2", "mpich-5.0"), ("mpich-4.3", "openmpi-5.0"), ("openmpi-4.1", "mpich-3.2"),
+             ("openmpi-5.0", "openmpi-5.0"), ("openmpi-5.0", "mpich-4.3")]
     script = cluster.script("own.sh", "\n".join(
-        f"{launcher} -n 2 {shop.program(name).path}; echo --" for launcher, name in pairs))
+        f"{mpirun(launcher)} -n 2 {shop.program(name).path}; echo --" for launcher, name in pairs))
     report = inspect(cluster, script)
     judged = [outcome for _, outcome in outcomes(report)]
     assert judged == ["works", "runs-alone", "runs-alone", "works", "fails"]
@@ -67,7 +66,7 @@ def test_each_mpirun_is_judged_as_it_really_runs(cluster, shop):
 @pytest.mark.parametrize("launcher, program, outcome", [
     ("intel-2021", "mpich-3.2", "works"), ("mvapich-4.1", "intel-2021", "works"),
     ("openmpi-3.1", "intel-2021", "runs-alone"), ("openmpi-4.1", "openmpi-5.0", "may-fail"),
-    ("openmpi-5.0", "openmpi-5.0", "works"), ("mpich-5.0", "libpmi2", "unknown")])
+    ("openmpi-4.1", "openmpi-4.0", "works"), ("mpich-5.0", "libpmi2", "unknown")])
 def test_a_launcher_on_the_command_line(cluster, shop, launcher, program, outcome):
     report = inspect(cluster, conda_prefix(launcher) / "bin/mpirun", "-n", 2, shop.program(program).path)
     assert outcomes(report) == [(1, outcome)]

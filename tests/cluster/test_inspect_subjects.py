@@ -146,9 +146,9 @@ def test_a_survey(cluster, shop, folder, hello):
     result = cluster.run("mpi-check", "inspect", folder)
     rows = squeezed(result.stdout)
     assert rows[0] == "works under --mpi runtime program" and rows[1].endswith(f"{folder}/job.py")
-    assert rows[2:-1] == [f"[missing-library] not found {folder}/lost",
-                        f"pmix? Open MPI 5.0.11 {folder}/a/link",
-                        f"pmi2 MPICH 3.2.1 {folder}/a/b/mpich", "", "4 MPI programs among 6 files."]
+    assert rows[2:-1] == [
+        f"[missing-library] not found {folder}/lost", f"pmix? Open MPI 5.0.11 {folder}/a/link",
+        f"pmi2 MPICH 3.2.1 {folder}/a/b/mpich", "", "4 MPI programs among 6 files."]
     assert (result.returncode, result.stderr) == (0, "") and '"?" it may fail' in rows[-1]
     lines = cluster.run("mpi-check", "inspect", "--json", folder.name).stdout.splitlines()
     assert [json.loads(line)["path"] for line in lines] == [

@@ -136,8 +136,9 @@ std::string try_to_judge(LaunchJudgement& result, const Premises& general) {
 
 ExitStatus LaunchJudgement::status() const {
   if (!judgement) return undetermined;
-  if (!launch.doubts.empty() && judgement->assessment.verdict != Verdict::NotMpi)
+  if (!launch.doubts.empty() && judgement->assessment.verdict != Verdict::NotMpi) {
     return undetermined;
+  }
   return treatment == Treatment::Repaired ? fine : judgement->status();
 }
 

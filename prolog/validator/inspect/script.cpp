@@ -85,10 +85,12 @@ std::string describe_result(const LaunchJudgement& result, const Judgement& judg
     return fmt::format("{} with {}; without it: {}", painted("works", Severity::Info, colour), mode,
                        outcome);
   }
-  if (result.treatment == Treatment::Refused)
+  if (result.treatment == Treatment::Refused) {
     return fmt::format("refused by {}; without it: {}", mode, outcome);
-  if (assessment.verdict == Verdict::NotMpi && assessment.outcome == Outcome::Works)
+  }
+  if (assessment.verdict == Verdict::NotMpi && assessment.outcome == Outcome::Works) {
     return "uses no MPI";
+  }
   if (assessment.outcome != Outcome::Unknown) return outcome;
   const bool is_untried_pair = !result.launcher.empty() && judgement.facts.runtime() != nullptr;
   const std::string reason =

@@ -103,8 +103,9 @@ class Survey {
   std::string summary() const {
     std::string text = (found_ > 0 ? "\n" : "") + counts();
     if (unread_ > 0) text += fmt::format("; {} could not be read", counted(unread_, "path"));
-    if (needs_legend_)
+    if (needs_legend_) {
       text += ".\nUnder a type with \"?\" it may fail; inspect the program to see why";
+    }
     return text + ".\n";
   }
 
@@ -168,8 +169,9 @@ class Survey {
     // With a dot or a slash in front, it is not looked up on PATH.
     Facts facts =
         gather({starts_with_any(path, {"/", "."}) ? path : "./" + path}, premises_.situation.env);
-    if (facts.runtime() || lacks_its_mpi(facts))
+    if (facts.runtime() || lacks_its_mpi(facts)) {
       return tell(path, judge(std::move(facts), premises_));
+    }
     if (!facts.image) return;
     if (!facts.image->unlisted().empty()) {
       tell_unread(path, "has libraries that are unknown: " + facts.image->unlisted());

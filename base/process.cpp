@@ -34,6 +34,35 @@ void arrange_descriptors(std::initializer_list<int> fds) {
   close_from(count);
 }
 
+std::string failure_in_child(const std::function<void()>& work) {
+  std::array<int, 2> ends{};
+  checked(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK), "pipe");
+  const Fd reader(ends[0]);
+  const Fd writer(ends[1]);
+  const pid_t child = checked(fork(), "fork");
+  if (child == 0) {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      write_all(writer.get(), error.what());
+    }
+    _exit(0);
+  }
+  TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+  std::string text(1024, '\0');
+  text.resize(std::max<ssize_t>(read(reader.get(), text.data(), text.size()), 0));
+  return text;
+}
+
+Fd open_root() {
+  return Fd(open("/", O_PATH | O_DIRECTORY | O_CLOEXEC));
+}
+
+void change_root(int root) {
+  checked(fchdir(root), "fchdir");
+  checked(chroot("."), "chroot");
+}
+
 void block_all_signals() {
   sigset_t all;
   sigfillset(&all);

@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <functional>
+
 #include "base/environment.hpp"
 #include "base/system.hpp"
 
@@ -17,6 +19,15 @@ void arrange_descriptors(std::initializer_list<int> fds);
 // Starts a child with these descriptors, as `arrange_descriptors` takes them. It exits with 126 if
 // the command cannot be run.
 pid_t start_process(const Words& command, const Environment& env, std::initializer_list<int> fds);
+
+// Calls `work` in a forked child. Returns the text of what it threw; empty if nothing.
+std::string failure_in_child(const std::function<void()>& work);
+
+constexpr const char* own_network = "/proc/self/ns/net";
+
+// A root held open can be entered from any mount namespace, given CAP_SYS_CHROOT.
+Fd open_root();
+void change_root(int root);
 
 // For our own helper processes, which inherit a job's limits and get the signals meant for it.
 void block_all_signals();

@@ -55,6 +55,12 @@ bool exists(const std::string& path) {
   return access(path.c_str(), F_OK) == 0;
 }
 
+std::string file_identity(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return "";
+  return std::to_string(status.st_dev) + ":" + std::to_string(status.st_ino);
+}
+
 Words list_folder(const std::string& path) {
   Words names;
   if (DIR* folder = opendir(path.c_str())) {

@@ -39,6 +39,13 @@ std::optional<std::string> read_file(const std::string& path, size_t limit = 1 <
 
 bool exists(const std::string& path);
 
+// The same for all paths to one file; empty if there is none.
+std::string file_identity(const std::string& path);
+
+inline std::string descriptor_path(int fd) {
+  return "/proc/self/fd/" + std::to_string(fd);
+}
+
 // Sorted; empty if the folder cannot be read.
 Words list_folder(const std::string& path);
 

@@ -48,11 +48,12 @@ using Reply = std::variant<Start, Refuse, Unchecked>;
 // Linux limits a command and its environment to 6 MiB.
 constexpr size_t frame_limit = 16 << 20;
 
-// The descriptors that a new agent inherits. Without the plugin, the last two are /dev/null.
+// The descriptors that a new agent inherits. Those that do not apply are /dev/null.
 constexpr int listener_fd = 3;
 constexpr int voice_fd = 4;  // a task's stderr
 constexpr int ledger_fd = 5;
 constexpr int doorbell_fd = 6;  // slurmstepd writes a byte when it has recorded a task's end
+constexpr int container_root_fd = 7;
 
 // The descriptors that a program inherits from us lie above those that shells and users pick.
 constexpr int first_descriptor_of_ours = 20;

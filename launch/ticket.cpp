@@ -15,4 +15,9 @@ std::optional<Ticket> Ticket::parse(std::string_view text) {
   return tokens.find_first_not_of(hex_digits) == std::string::npos ? ticket : std::nullopt;
 }
 
+Ticket Ticket::from(const Environment& env) {
+  return parse(env.find(handoff::task_ticket).value_or(env.get(handoff::ticket)))
+      .value_or(Ticket{});
+}
+
 }  // namespace mpicheck

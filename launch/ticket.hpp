@@ -3,22 +3,31 @@
 
 #include <tuple>
 
+#include "base/environment.hpp"
 #include "launch/mode.hpp"
 
 namespace mpicheck {
 
-// Slurm forwards names that start with SLURM even under --export=NONE.
 // The launcher removes all of these before it starts the program.
 namespace handoff {
+// From srun. Slurm forwards names that start with SLURM even under --export=NONE.
 constexpr const char* ticket = "SLURM_MPI_CHECK_TICKET";
 constexpr const char* hub = "SLURM_MPI_CHECK_HUB";  // slurmstepd removes it before any prolog
-constexpr const char* program = "SLURM_MPI_CHECK_PROGRAM";
-constexpr const char* arguments = "SLURM_MPI_CHECK_ARGUMENTS";  // for a TaskProlog
-constexpr const char* hidden_preload = "SLURM_MPI_CHECK_HIDDEN_PRELOAD";
 constexpr const char* extra_preload = "SLURM_MPI_CHECK_EXTRA_PRELOAD";
-constexpr const char* error_prefix = "SLURM_MPI_CHECK_ERROR_PREFIX";
-constexpr std::array<const char*, 7> all = {ticket,         hub,           program,     arguments,
-                                            hidden_preload, extra_preload, error_prefix};
+
+// From slurmstepd. The hook 50-slurm-pmi.sh of enroot 4.1 (line 24) gives all of a node's tasks the
+// SLURM_ variables of the first, and takes each line of a value for a variable. So these avoid it.
+constexpr const char* task_ticket = "MPI_CHECK_TASK_TICKET";
+constexpr const char* program = "MPI_CHECK_TASK_PROGRAM";
+constexpr const char* arguments = "MPI_CHECK_TASK_ARGUMENTS";  // for a TaskProlog
+constexpr const char* hidden_preload = "MPI_CHECK_TASK_PRELOAD";
+constexpr const char* error_prefix = "MPI_CHECK_TASK_ERROR_PREFIX";
+constexpr const char* shown_program =
+    "SLURM_MPI_CHECK_PROGRAM";  // on one line, for a site's prolog
+
+constexpr std::array<const char*, 9> all = {ticket,         hub,          extra_preload,
+                                            task_ticket,    program,      arguments,
+                                            hidden_preload, error_prefix, shown_program};
 constexpr std::string_view argument_separator = "\x1f";
 }  // namespace handoff
 
@@ -48,7 +57,9 @@ struct Ticket {
   bool argv0_replaced = false;  // the program's name is in handoff::program alone
   int app = 0;                  // orders the programs of a mixed step
   int ledger_fd = -1;
-  int doorbell_fd = -1;      // none under warn, where the ledger is for the watcher alone
+  int doorbell_fd = -1;   // none under warn, where the ledger is for the watcher alone
+  int host_root_fd = -1;  // slurmstepd's root, for a task that another plugin puts into a container
+  std::string host_network;  // the identity of its network namespace
   std::string installation;  // its folder, which the launcher cannot find once it is replaced
   std::string node_address;  // NodeAddr
   std::string socket_token;  // unguessable names, so that no other user can take them first
@@ -57,11 +68,14 @@ struct Ticket {
   auto fields() {
     return std::tie(mode, asked, typed_none, multi_prog, own_input, terminal, keeps_going, reach,
                     mixed, speaks, syslog, argv0_replaced, app, ledger_fd, doorbell_fd,
-                    installation, node_address, socket_token, scratch_token);
+                    host_root_fd, host_network, installation, node_address, socket_token,
+                    scratch_token);
   }
 
   std::string text() const;
   static std::optional<Ticket> parse(std::string_view text);
+  // The task's if there is one, else the step's, else one that asks for nothing.
+  static Ticket from(const Environment& env);
 
   // The private folder of a bridged step on one node is the first of these that can be made.
   Words scratch_folders() const {

@@ -1,7 +1,8 @@
 add_subdirectory(watcher)
 
 add_executable(mpi-check-launcher
-  launcher/agent_link.cpp launcher/main.cpp launcher/passage.cpp launcher/task.cpp)
+  launcher/agent_link.cpp launcher/host_side.cpp
+  launcher/main.cpp launcher/passage.cpp launcher/task.cpp)
 target_link_libraries(mpi-check-launcher PRIVATE check)
 target_link_options(mpi-check-launcher PRIVATE -static)
 install_private(mpi-check-launcher .)

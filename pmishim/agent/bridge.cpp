@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "pmishim/agent/container_view.hpp"
+
 namespace mpicheck::agent {
 
 using exchange::Protocol;
@@ -10,8 +12,8 @@ void Bridge::prepare(const Offer& offer) {
   if (offer.wire && offer.by_port) wire_.open_port();
   if (!offer.pmix || pmix_) return;
   // A container may not see the node's folders, and Open MPI complains of files that are not there.
-  pmix_.emplace(context_, offer.passage.empty() ? scratch_folders_ : Words(),
-                offer.pmix_shared_store);
+  const bool contained = !offer.passage.empty() || tasks_are_contained();
+  pmix_.emplace(context_, contained ? Words() : scratch_folders_, offer.pmix_shared_store);
 }
 
 // It is the scratch folder in /tmp, since Apptainer binds a path under /dev only to itself

@@ -6,6 +6,8 @@
 
 #include "check/json.hpp"
 #include "check/program/container_signs.hpp"
+#include "pmishim/agent/container_faults.hpp"
+#include "pmishim/agent/container_view.hpp"
 
 namespace mpicheck::agent {
 
@@ -19,6 +21,7 @@ const Facts& Inspector::facts_for(const launch::Ask& ask) {
       return known.facts;
     }
   }
+  const ContainerView view;
   checked(chdir(ask.folder.c_str()), "entering the task's folder");
   known_.push_back(
       {ask.folder, std::move(variables), Facts::gather(ask.command, ask.env, Occasion::Launch)});
@@ -27,12 +30,16 @@ const Facts& Inspector::facts_for(const launch::Ask& ask) {
 
 const launch::Passage& Inspector::passage_for(const launch::Ask& ask) {
   const auto [known, is_new] = passages_.try_emplace(ask.command);
-  if (is_new) known->second = find_passage(ask.command, ask.env, step_);
+  if (!is_new) return known->second;
+  const ContainerView view;
+  checked(chdir(ask.folder.c_str()), "entering the task's folder");
+  known->second = find_passage(ask.command, ask.env, step_);
   return known->second;
 }
 
 Situation& Inspector::situation_for(const launch::Ask& ask, const Facts& facts) {
-  if (!situation_) situation_ = Situation::on_this_node(ask.env, {ask.ticket.installation});
+  if (!situation_)
+    situation_ = Situation::on_this_node(ask.env, as_tasks_see(ask.ticket.installation));
   Situation& situation = *situation_;
   situation.layout = step_.layout;
   situation.local_tasks = static_cast<int>(step_.local_ranks.size());
@@ -54,17 +61,19 @@ Inspection Inspector::inspect(const launch::Ask& ask) {
   Inspection result{make_plan(facts, assessment, situation, ask.ticket)};
   // Every flavor is on offer where the command may start anything.
   if (Offer& offer = result.plan.offer; offer.wire && offer.pmix) offer.passage = passage_for(ask);
+  if (tasks_are_contained()) avoid_container_faults(result.plan, ask, situation.server(), getuid());
   const Plan& plan = result.plan;
   result.summary = fmt::format("{} is {} under --mpi={} and mode {}; it needs {}", facts.subject(),
                                name_of(assessment.verdict), situation.served,
                                name_of(ask.ticket.mode), describe(plan.need));
   const auto log_line = [&](const Messages& messages, const char* action) {
     if (!ask.ticket.syslog || messages.empty()) return std::string();
-    return to_json(facts, situation, assessment,
-                   {{"step", step_.id()},
-                    {"uid", std::to_string(getuid())},
-                    {"mode", name_of(ask.ticket.mode)},
-                    {"action", action}});
+    return to_json(
+        facts, situation, assessment,
+        {{"step", step_.id()},
+         {"uid", tasks_are_contained() ? ask.env.get("SLURM_JOB_UID") : std::to_string(getuid())},
+         {"mode", name_of(ask.ticket.mode)},
+         {"action", action}});
   };
   result.log_on_slurm = log_line(plan.on_slurm, plan.need == Need::Refusal ? "refused" : "ran");
   result.log_on_bridge = log_line(plan.on_call.empty() ? plan.on_bridge : plan.on_call,

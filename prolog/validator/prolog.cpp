@@ -21,7 +21,7 @@ Checked check_command(const Words& command, const Environment& env, const char* 
   situation.layout = Layout::parse(env.get(counts_variable), env.get("SLURM_DISTRIBUTION"));
   const Facts facts = Facts::gather(command, env, Occasion::Inspection);
   const Assessment assessment = assess(facts, situation);
-  Ticket ticket = Ticket::parse(env.get(handoff::ticket)).value_or(Ticket{});
+  Ticket ticket = Ticket::from(env);
   const Mode mode = ticket.mode;
   if (mode == Mode::Off) ticket.mode = Mode::Warn;
   const Plan plan = make_plan(facts, assessment, situation, ticket);
@@ -43,7 +43,8 @@ int node_prolog(const Environment& env) {
 // Slurm reads stdout and stderr as commands, and a non-zero exit ends the task.
 int task_prolog(Environment env) {
   Words command = split(env.get(handoff::arguments), handoff::argument_separator);
-  command.insert(command.begin(), env.get(handoff::program));
+  command.insert(command.begin(),
+                 env.find(handoff::program).value_or(env.get(handoff::shown_program)));
   if (command[0].empty() || env.number("SLURM_PROCID", 0) != 0) return fine;
   restore_preload(env);
   for (const std::string& line :

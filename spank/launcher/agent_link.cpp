@@ -12,6 +12,7 @@
 #include "check/program/triage.hpp"
 #include "launch/delays.hpp"
 #include "launch/installation.hpp"
+#include "spank/launcher/host_side.hpp"
 
 namespace mpicheck::launcher {
 namespace {
@@ -69,19 +70,24 @@ bool AgentLink::needs_agent() const {
 
 // Returns a connection to it, which is made first so that the agent has a caller however it ends.
 Fd AgentLink::start_agent(Fd listener) {
-  const Installation installation{task_.ticket.installation};
-  for (const std::string& part :
-       {installation.agent(), installation.shim_folder() + "/libpmi2.so"}) {
-    if (!exists(part)) throw std::runtime_error("this task cannot see " + part);
-  }
-  // Nothing of the user's environment may steer the agent; it gets that with each task's call.
-  const Words command = {installation.agent()};
-  static_assert(launch::listener_fd == 3 && launch::voice_fd == 4 && launch::ledger_fd == 5 &&
-                launch::doorbell_fd == 6);
+  const Ticket& ticket = task_.ticket;
+  const Fd container_root = is_contained(ticket) ? open_root() : Fd();
+  const auto start = [&] {
+    const Installation installation{ticket.installation};
+    for (const std::string& part :
+         {installation.agent(), installation.shim_folder() + "/libpmi2.so"}) {
+      if (!exists(part)) throw std::runtime_error("this task cannot see " + part);
+    }
+    // Nothing of the user's environment may steer the agent; it gets that with each task's call.
+    const Words command = {installation.agent()};
+    static_assert(launch::listener_fd == 3 && launch::voice_fd == 4 && launch::ledger_fd == 5 &&
+                  launch::doorbell_fd == 6 && launch::container_root_fd == 7);
+    start_orphan(null_terminated(command).data(), null_terminated({}).data(),
+                 {-1, -1, -1, listener.get(), STDERR_FILENO, ticket.ledger_fd, ticket.doorbell_fd,
+                  container_root.get()});
+  };
   Fd agent = connect_local(name_, 0s);
-  start_orphan(null_terminated(command).data(), null_terminated({}).data(),
-               {-1, -1, -1, listener.get(), STDERR_FILENO, task_.ticket.ledger_fd,
-                task_.ticket.doorbell_fd});
+  container_root ? do_on_host(ticket, start) : start();
   started_agent_ = true;
   return agent;
 }
@@ -105,6 +111,7 @@ Fd AgentLink::reach_by_ledger() {
     ledger_->end_turn();
   }
   Fd agent = ledger_->stage() == Stage::AgentStarted ? connect_local(name_, 0s) : Fd();
+  if (!agent) require_hosts_network(task_.ticket);  // That would be why.
   if (!agent || !peer_is_me(agent.get())) throw std::runtime_error("the agent is not running");
   return agent;
 }

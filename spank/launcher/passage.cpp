@@ -89,7 +89,7 @@ void lead_into_charliecloud(launch::Start& start, Task& task, const std::string&
   const Fd folder(open(shim_folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   const int kept = fcntl(folder.get(), F_DUPFD, launch::first_descriptor_of_ours);
   if (kept < 0) return;
-  const std::string inside = "/proc/self/fd/" + std::to_string(kept);
+  const std::string inside = descriptor_path(kept);
   extend(start.edits, {Edit::prepend("LD_LIBRARY_PATH", inside),
                        Edit::set(intels_library, inside + "/libpmi2.so.0")});
 

@@ -1,5 +1,6 @@
 #include "spank/launcher/task.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -15,7 +16,8 @@ namespace mpicheck::launcher {
 Task Task::recover(int argc, char** argv) {
   Task task;
   task.env = Environment::current();
-  task.ticket = Ticket::parse(task.env.get(handoff::ticket)).value_or(Ticket{});
+  task.ticket = Ticket::from(task.env);
+  fcntl(task.ticket.host_root_fd, F_SETFD, FD_CLOEXEC);
   if (task.ticket.installation.empty()) {
     task.ticket.installation = Installation::beside("/proc/self/exe").folder;
   }

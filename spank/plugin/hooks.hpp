@@ -10,6 +10,9 @@
 
 namespace mpicheck::plugin {
 
+// Where slurmstepd holds the launcher open. It has few descriptors when it loads its plugins.
+constexpr int launcher_fd = 200;
+
 struct State {
   SiteOptions site;
   Installation installation;
@@ -25,6 +28,7 @@ struct State {
 
   // In slurmstepd.
   Fd launcher;
+  Fd host_root;
   HubContact hub;
   std::optional<Ledger> ledger;
   Fd doorbell, agents_doorbell;

@@ -59,12 +59,13 @@ std::string slurm_error_prefix(const std::string& program) {
   dup2(capture.get(), STDERR_FILENO);
   report_error("cannot run " + printable(program) + " unless a prolog provides it");
   dup2(saved.get(), STDERR_FILENO);
-  const std::string line = read_file("/proc/self/fd/" + std::to_string(capture.get())).value_or("");
+  const std::string line = read_file(descriptor_path(capture.get())).value_or("");
   return line.substr(0, line.find("mpi-check: "));
 }
 
 void describe_command(spank_t spank, const Words& command, const Environment& env) {
   set(spank, handoff::program, command.at(0));
+  set(spank, handoff::shown_program, printable(command[0]));
   const std::string arguments =
       join({command.begin() + 1, command.end()}, handoff::argument_separator);
   if (!arguments.empty()) set(spank, handoff::arguments, arguments.substr(0, 4096));
@@ -157,12 +158,17 @@ void prepare_step(spank_t spank) {
   ticket->socket_token = random_hex(token_digits);
   ticket->scratch_token = random_hex(token_digits);
   // Held open, the launcher stays in reach when another plugin changes the mount namespace.
-  state().launcher = Fd(open(state().installation.launcher().c_str(), O_PATH | O_CLOEXEC));
+  const Fd launcher(open(state().installation.launcher().c_str(), O_PATH | O_CLOEXEC));
+  state().launcher = Fd(fcntl(launcher.get(), F_DUPFD_CLOEXEC, launcher_fd));
   if (ticket->mode > Mode::Warn) {
     state().hub = decode_from_text<HubContact>(env.get(handoff::hub)).value_or(HubContact{});
     std::tie(state().doorbell, state().agents_doorbell) = socket_pair();
   }
-  if (ticket->mode != Mode::Off) state().ledger = Ledger::create(state().hub);
+  if (ticket->mode != Mode::Off) {
+    state().ledger = Ledger::create(state().hub);
+    state().host_root = open_root();
+    ticket->host_network = file_identity(own_network);
+  }
   state().ticket = ticket;
 
   // Emptied rather than unset, so that the launcher can tell when a prolog unsets it.
@@ -179,7 +185,7 @@ void insert_launcher(spank_t spank) {
   Ticket ticket = *step_ticket;
   const Environment env = job_environment(spank);
   const LiveArgv argv(spank);
-  const std::string launcher = "/proc/self/fd/" + std::to_string(state().launcher.get());
+  const std::string launcher = descriptor_path(state().launcher.get());
   auto& ledger = state().ledger;
   if (ledger) ledger->set_node(env.number("SLURM_NODEID", -1), env.get("SLURMD_NODENAME"));
   if (argv.count < 1 || access(launcher.c_str(), X_OK) != 0) return leave_task_alone(spank, env);
@@ -188,9 +194,10 @@ void insert_launcher(spank_t spank) {
   const bool serves = ledger && ticket.mode > Mode::Warn;
   ticket.ledger_fd = ledger ? dup(ledger->fd()) : -1;
   ticket.doorbell_fd = serves ? dup(state().agents_doorbell.get()) : -1;
+  ticket.host_root_fd = dup(state().host_root.get());
   ticket.node_address = serves ? node_address(env) : "";
   ticket.argv0_replaced = !can_prepend_argv && !ticket.multi_prog;
-  set(spank, handoff::ticket, ticket.text());
+  set(spank, handoff::task_ticket, ticket.text());
   if (!state().hidden_preload.empty()) set(spank, handoff::hidden_preload, state().hidden_preload);
 
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0)

@@ -37,7 +37,13 @@ int on_check(int /*value*/, const char* argument, int remote) noexcept {
 }
 
 int on_preload(int /*value*/, const char* argument, int remote) noexcept {
-  if (!remote) state().typed_preload = argument;
+  if (remote) return 0;
+  // It travels in SLURM_ variables, each line of which enroot would take for a variable.
+  if (contains(argument, "\n")) {
+    report_error("--mpi-preload cannot take a line break: " + printable(argument));
+    std::exit(2);
+  }
+  state().typed_preload = argument;
   return 0;
 }
 
@@ -90,7 +96,12 @@ void open_hub(Ticket& ticket, int spare_ports) {
 void wrap_multi_prog(spank_t spank) {
   const LiveArgv argv(spank);
   if (argv.count < 2) return;
-  argv.slots[1] = strdup(prefix_commands(argv.slots[1], state().installation.launcher()).c_str());
+  // The path also serves a node without the plugin, but an image does not have it.
+  const Environment pyxis_options =
+      Environment::current().select({"_SLURM_SPANK_OPTION_pyxis_container_", "PYXIS_CONTAINER_"});
+  const std::string launcher = pyxis_options.entries().empty() ? state().installation.launcher()
+                                                               : descriptor_path(launcher_fd);
+  argv.slots[1] = strdup(prefix_commands(argv.slots[1], launcher).c_str());
 }
 
 }  // namespace

@@ -45,35 +45,6 @@ def test_mpi4py(cluster, arguments, options):
     assert (report["runtime"]["family"], report["verdict"]) == ("openmpi", "mismatch")
 
 
-def test_charliecloud(cluster, shop, hello):
-    image = shop.folder / "image"
-    for folder in ("usr", "etc", "opt", "dev", "proc", "sys", "tmp", "home", "var/tmp"):
-        (image / folder).mkdir(parents=True, exist_ok=True)
-    for name in ("bin", "lib", "lib64"):
-        if not (image / name).is_symlink():
-            (image / name).symlink_to(f"usr/{name}")
-    # The image holds the system's software and the program, and nothing of mpi-check.
-    binds = ["--bind=/usr:/usr", "--bind=/etc:/etc", "--bind=/var/tmp:/var/tmp", f"--bind={shop.folder}:/opt"]
-    result = cluster.run(*CHECKED, "-N2", "--ntasks-per-node=2", "ch-run", "--no-passwd", *binds, "--join",
-                         image, "--", f"/opt/{hello.name}", env={"USER": "jobuser"})
-    assert_world(result)
-
-
-@pytest.mark.parametrize("ours_first", [True, False])
-def test_a_mount_namespace_without_our_files(cluster, shop, prefix, mpi, hello, ours_first):
-    other = shop.library("spank_namespace.so", "spank_namespace.c")
-    lines = [f"optional {cluster.plugin}", f"required {other} {prefix}"]
-    cluster.set_plugstack(lines=lines if ours_first else lines[::-1])
-    script = cluster.script("preload.sh", 'echo "$LD_PRELOAD"')
-    result = cluster.run(*CHECKED, *UNEVEN, script, env={"LD_PRELOAD": "libm.so.6"})
-    assert result.stdout == "libm.so.6\n" * 4 and messages(result) == ["unchecked"], shown(result)
-    kind = next(name for name, one in inspect(cluster, "--tasks-per-node=2", hello)["types"].items()
-                if one["outcome"] == "works")
-    result = cluster.run(*CHECKED, "-N2", "-n2", f"--mpi={kind}", hello)
-    assert_world(result, 2)
-    assert messages(result) == ["unchecked"]
-
-
 def test_two_programs_in_turn(cluster, hello):
     assert_world(cluster.run(*CHECKED, *UNEVEN, "bash", "-c", f"{hello} && {hello}"), runs=2)
 

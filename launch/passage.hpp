@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <tuple>
 
@@ -20,12 +21,13 @@ struct Passage {
   bool binds_shim = false;         // as Apptainer binds a GPU's libraries
   bool binds_memory = false;       // one /dev/shm for the ranks of a node
   Walls walls = Walls::None;
-  std::string memory_folder;  // what is bound there; empty if it could not be made
+  std::string memory_folder;            // what is bound there; empty if it could not be made
+  std::optional<uint32_t> user, group;  // the IDs inside, where the command chooses them
 
   bool empty() const { return !apptainer && !charliecloud; }
   auto fields() {
     return std::tie(apptainer, charliecloud, carries_variables, binds_shim, binds_memory, walls,
-                    memory_folder);
+                    memory_folder, user, group);
   }
 };
 

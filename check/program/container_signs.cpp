@@ -65,6 +65,33 @@ Walls walls_in(const std::string& text, const Environment& env) {
   return asks_to_contain(text, env) ? Walls::Containment : Walls::UserNamespaces;
 }
 
+// Of "--uid=0", "--uid 0", "-u0" or "-u 0".
+std::optional<uint32_t> number_after(const Words& options, const std::string& name,
+                                     const std::string& letter) {
+  const Words words = split(join(options, " "), " =");
+  for (size_t index = 0; index < words.size(); ++index) {
+    const std::string& word = words[index];
+    if (one_of(word, {name, letter}) && index + 1 < words.size())
+      return to_number<uint32_t>(words[index + 1]);
+    if (starts_with(word, letter)) return to_number<uint32_t>(word.substr(letter.size()));
+  }
+  return std::nullopt;
+}
+
+// A wrong guess would lock the ranks out, so only the command's own options count.
+void find_ids(const Words& command, launch::Passage& passage) {
+  const auto container = find_container(command);
+  if (!container || !container->program_word) return;
+  const Words options(command.begin() + static_cast<ptrdiff_t>(container->engine_word),
+                      command.begin() + static_cast<ptrdiff_t>(*container->program_word));
+  if (container->engine == ContainerCommand::Engine::Charliecloud) {
+    passage.user = number_after(options, "--uid", "-u");
+    passage.group = number_after(options, "--gid", "-g");
+  } else if (has(options, "--fakeroot") || has(options, "-f")) {
+    passage.user = passage.group = 0;
+  }
+}
+
 }  // namespace
 
 launch::Passage find_passage(const Words& command, const Environment& env, const Step& step) {
@@ -73,6 +100,7 @@ launch::Passage find_passage(const Words& command, const Environment& env, const
   passage.apptainer = mentions(text, {"apptainer", "singularity"});
   passage.charliecloud = mentions(text, {"ch-run"});
   if (passage.empty()) return passage;
+  find_ids(command, passage);
   // A clean environment is how users keep an mpirun in the container from noticing Slurm.
   passage.carries_variables =
       step.layout.tasks() > 1 && !any(split(join(command, " "), separators), is_mpi_launcher);

@@ -105,6 +105,7 @@ def test_only_a_mention_of_an_engine_adds_its_variables(cluster):
 
 @pytest.mark.parametrize("client, options", [
     *((client, []) for client in CLIENTS),
+    ("openmpi-5.0", ["--uid=0", "-g", "7"]),
     ("openmpi-4.0", ["--join", "--unset-env=*"]), ("libpmi2", ["--join", "--unset-env=*"]),
 ], ids=str)
 def test_charliecloud(cluster, shop, charliecloud, client, options):

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 #include <pmix.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "pmishim/wire/mapping.hpp"
 
@@ -155,10 +154,11 @@ void expect_pmix_clients(const std::string& job, int count) {
 }
 
 // All at once: PMIx 4.2 miscounts a fence among some ranks that begins before all are registered.
-void register_pmix_clients(const std::string& job, const std::vector<int>& ranks) {
+void register_pmix_clients(const std::string& job, const std::vector<int>& ranks, uid_t user,
+                           gid_t group) {
   for (const int rank : ranks) {
     const pmix_proc_t name = pmix_name(job, rank);
-    check_pmix(PMIx_server_register_client(&name, geteuid(), getegid(), nullptr, nullptr, nullptr),
+    check_pmix(PMIx_server_register_client(&name, user, group, nullptr, nullptr, nullptr),
                "PMIx_server_register_client");
   }
 }

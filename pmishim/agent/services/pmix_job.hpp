@@ -24,7 +24,9 @@ void register_pmix_job(const std::string& job, exchange::Roster roster, int node
 
 // How many of the node's ranks a fence waits for. It needs no roster, and may be called again.
 void expect_pmix_clients(const std::string& job, int count);
-void register_pmix_clients(const std::string& job, const std::vector<int>& ranks);
+// The IDs are those that the clients will state.
+void register_pmix_clients(const std::string& job, const std::vector<int>& ranks, uid_t user,
+                           gid_t group);
 
 // What leads a rank to the server.
 Edits pmix_variables(const std::string& job, int rank, bool shared_store);

@@ -1,6 +1,7 @@
 #include "pmishim/agent/services/pmix_service.hpp"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/socket_owner.hpp"
 #include "pmishim/agent/services/pmix_job.hpp"
@@ -192,7 +193,8 @@ void PmixService::register_what_is_known() {
     expect_pmix_clients(job_, local_count());
   }
   if (before == Registered::Nothing) {
-    register_pmix_clients(job_, context_.node.alone() ? std::vector{0} : step.local_ranks);
+    register_pmix_clients(job_, context_.node.alone() ? std::vector{0} : step.local_ranks,
+                          passage_.user.value_or(geteuid()), passage_.group.value_or(getegid()));
   }
 }
 
@@ -203,6 +205,7 @@ void PmixService::open_world() {
 }
 
 Edits PmixService::admit(int rank, const Offer& offer) {
+  passage_ = offer.passage;
   register_what_is_known();
   Edits edits = pmix_variables(job_, rank, shared_store_ && offer.pmix_shared_store);
   // On Omni-Path, Open MPI 5 needs a key that all ranks share and no other step on the node has.

@@ -48,6 +48,7 @@ class PmixService {
   std::string job_;
   std::string folder_;  // empty if none could be made
   bool shared_store_;
+  launch::Passage passage_;
   Registered registered_ = Registered::Nothing;
   std::optional<PmixDoor> door_;
   std::map<exchange::Group, Fence> fences_;

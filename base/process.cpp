@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -32,6 +33,30 @@ void arrange_descriptors(std::initializer_list<int> fds) {
   }
   for (index = 0; index < count; ++index) dup2(copies[index], index);
   close_from(count);
+}
+
+pid_t start_orphan(const std::string& file, const Words& command, const Environment& env,
+                   std::initializer_list<int> fds) {
+  const auto arguments = null_terminated(command);
+  const auto variables = null_terminated(env.entries());
+  const char* path = file.c_str();
+  char* const* argv = arguments.data();
+  char* const* envp = variables.data();
+  volatile pid_t orphan = -1;
+  // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  const pid_t middle = vfork();
+  if (middle == 0) {
+    const pid_t child = vfork();
+    if (child == 0) {
+      arrange_descriptors(fds);
+      execve(path, argv, envp);
+    }
+    orphan = child;
+    _exit(0);
+  }
+  // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  if (middle > 0) waitpid(middle, nullptr, 0);
+  return orphan;
 }
 
 std::string failure_in_child(const std::function<void()>& work) {
@@ -77,6 +102,16 @@ void lift_soft_limits() {
     limit.rlim_cur = limit.rlim_max;
     setrlimit(resource, &limit);
   }
+}
+
+void leave_task() {
+  setsid();
+  block_all_signals();
+  signal(SIGCHLD, SIG_DFL);
+  std::array<cpu_set_t, 8> everywhere;
+  std::fill_n(reinterpret_cast<char*>(everywhere.data()), sizeof everywhere, '\xff');
+  sched_setaffinity(0, sizeof everywhere, everywhere.data());
+  lift_soft_limits();
 }
 
 void set_thread_stack_size(size_t bytes) {

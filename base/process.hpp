@@ -20,6 +20,12 @@ void arrange_descriptors(std::initializer_list<int> fds);
 // the command cannot be run.
 pid_t start_process(const Words& command, const Environment& env, std::initializer_list<int> fds);
 
+// As that, for a process that must be nobody's child in a step: slurmstepd sleeps 100 ms whenever
+// it reaps a process while tasks remain, and the program must not find a child that it did not
+// start. Negative if there is no room for another process.
+pid_t start_orphan(const std::string& file, const Words& command, const Environment& env,
+                   std::initializer_list<int> fds);
+
 // Calls `work` in a forked child. Returns the text of what it threw; empty if nothing.
 std::string failure_in_child(const std::function<void()>& work);
 
@@ -32,6 +38,8 @@ void change_root(int root);
 // For our own helper processes, which inherit a job's limits and get the signals meant for it.
 void block_all_signals();
 void lift_soft_limits();
+// Both, for one that a task has started. It leaves that task's CPUs and process group too.
+void leave_task();
 
 // Threads get stacks of this size, whatever `ulimit -s` says.
 void set_thread_stack_size(size_t bytes);

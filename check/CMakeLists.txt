@@ -7,6 +7,7 @@ add_library(check STATIC
   batch/variables.cpp
   elf/elf_file.cpp
   facts.cpp
+  farm.cpp
   families/evidence.cpp
   families/families.cpp
   families/hpe_mpt.cpp
@@ -30,16 +31,25 @@ add_library(check STATIC
   findings/two_mpis.cpp
   findings/unloadable.cpp
   json.cpp
+  log.cpp
   offer.cpp
   plan.cpp
   pmi.cpp
+  program/behind.cpp
   program/container.cpp
   program/container_signs.cpp
   program/image.cpp
   program/listing.cpp
   program/python.cpp
+  program/python_farm.cpp
+  program/python_paths.cpp
+  program/python_source.cpp
+  program/serial.cpp
   program/shell.cpp
+  program/shell_farm.cpp
+  program/shell_wrapper.cpp
   program/target.cpp
+  program/task_number.cpp
   program/triage.cpp
   program/wrappers.cpp
   site/node_facts.cpp

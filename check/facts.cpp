@@ -2,6 +2,7 @@
 
 #include "check/families/nvshmem.hpp"
 #include "check/findings/findings.hpp"
+#include "check/program/behind.hpp"
 #include "check/program/triage.hpp"
 
 namespace mpicheck {
@@ -37,10 +38,8 @@ bool never_collects(const ElfFile& client) {
   return client.imports_any({"PMIx_Fence", "PMIx_Fence_nb"}) && !client.mentions("pmix.collect");
 }
 
-void examine_executable(Facts& facts, const Environment& env, Occasion occasion) {
+void examine(Facts& facts, const Image& image) {
   const Target& target = facts.target;
-  const Image& image = facts.image.emplace(target.mpi4py.empty() ? target.label : "mpi4py",
-                                           target.path, target.elf, env, occasion, target.mpi4py);
   facts.runtimes = find_runtimes(image);
   facts.opaque = can_start_or_load(*target.elf) || !image.unlisted().empty() ||
                  !image.listing().missing().empty() || !image.listing().errors.empty() ||
@@ -54,6 +53,9 @@ void examine_executable(Facts& facts, const Environment& env, Occasion occasion)
     facts.reads_attributes = any(target.elf->imports(), [](std::string_view symbol) {
       return starts_with_any(lower(symbol), {"mpi_comm_get_attr", "mpi_attr_get"});
     });
+    // An MPI that is linked in has this name for its own use.
+    facts.reads_task_number =
+        runtime->object.elf != target.elf && target.elf->mentions("SLURM_PROCID");
     facts.never_collects = never_collects(*runtime->object.elf);
     facts.slurm_library = find_slurm_library(*runtime, image);
   }
@@ -61,27 +63,53 @@ void examine_executable(Facts& facts, const Environment& env, Occasion occasion)
       any(image.objects(), [&](const Object& object) { return bootstraps_nvshmem(object, image); });
 }
 
+// Its MPI is missing. Behind a script that loads modules, it may be there by the time it starts.
+bool surely_lacks_its_mpi(const Facts& facts) {
+  const Target& target = facts.target;
+  return target.sight == Target::Sight::Written && !target.hides_edits &&
+         imports_mpi_init(*target.elf);
+}
+
 }  // namespace
 
 Facts Facts::gather(const Words& command, const Environment& env, Occasion occasion) {
-  Facts facts;
-  facts.command = command;
-  facts.target = Target::find(command, env);
-  Environment inner = env;
-  inner.apply(facts.target.edits);
-  if (facts.target.kind == Target::Kind::Executable) {
-    examine_executable(facts, inner, occasion);
+  std::optional<Facts> direct;
+  for (Target& target : find_candidates(command, env)) {
+    Facts facts = of_target(command, std::move(target), env, occasion);
+    const bool is_mpi = facts.runtime() != nullptr && (facts.calls_init || !direct);
+    if (is_mpi || surely_lacks_its_mpi(facts)) return facts;
+    if (!direct) direct = std::move(facts);
+  }
+  return std::move(direct).value_or(Facts{});
+}
+
+Facts Facts::of_target(Words command, Target target, Environment env, Occasion occasion) {
+  Facts facts{std::move(command), std::move(target)};
+  const Target& found = facts.target;
+  env.apply(found.edits);
+  if (found.kind == Target::Kind::Executable) {
+    examine(facts, facts.image.emplace(found.mpi4py.empty() ? found.label : "mpi4py", found.path,
+                                       found.elf, env, occasion, found.mpi4py));
   } else {
-    facts.opaque = facts.target.kind != Target::Kind::BareWrapper;
+    facts.opaque = found.kind != Target::Kind::BareWrapper;
   }
   for (const auto probe : findings::of_program) probe(facts, facts.findings);
   return facts;
 }
 
-Environment variables_that_matter(const Environment& env) {
-  return env.select({"PATH=", "LD_", "GLIBC_TUNABLES=", "ASAN_OPTIONS=", "I_MPI_", "OMPI_MCA_",
-                     "OPAL_", "FI_PROVIDER", "MPIR_CVAR_", "NVSHMEM_", "PYTHON", "MPI4PY_",
-                     "PMIX_SECURITY_MODE="});
+Facts Facts::of_process(Words command, Image image) {
+  const Object& program = image.program();
+  Facts facts{
+      std::move(command),
+      {Target::Kind::Executable, Target::Sight::Direct, program.name, program.path, program.elf}};
+  examine(facts, facts.image.emplace(std::move(image)));
+  // Julia, ctypes and their like look MPI_Init up by name, in a library that nothing else needs.
+  const Runtime* runtime = facts.runtime();
+  facts.calls_init |= runtime && !any(facts.image->objects(), [&](const Object& object) {
+                        return has(object.elf->needed(), runtime->object.name);
+                      });
+  findings::two_mpis(facts, facts.findings);
+  return facts;
 }
 
 }  // namespace mpicheck

@@ -4,6 +4,7 @@
 #include "check/families/family.hpp"
 #include "check/finding.hpp"
 #include "check/program/target.hpp"
+#include "check/program/variables.hpp"
 #include "check/site/slurm_library.hpp"
 
 namespace mpicheck {
@@ -19,10 +20,15 @@ struct Facts {
   bool reads_attributes = false;  // such as MPI_APPNUM
   bool never_collects = false;    // it calls PMIx_Fence, and never asks that for data
   bool uses_nvshmem = false;
+  bool reads_task_number = false;  // the program itself asks Slurm which task it is
   std::optional<SlurmLibrary> slurm_library;
   Findings findings;  // those that hold under every server
 
+  // Of the first MPI program that the command leads to, or else of the command itself.
   static Facts gather(const Words& command, const Environment& env, Occasion occasion);
+  static Facts of_target(Words command, Target target, Environment env, Occasion occasion);
+  // Of a running process that `command` has started.
+  static Facts of_process(Words command, Image image);
 
   // The one that decides the launch; null if the program has none of its own.
   const Runtime* runtime() const {
@@ -33,8 +39,5 @@ struct Facts {
     return runtime() ? target.label + " (" + runtime()->title() + ")" : target.label;
   }
 };
-
-// The variables that can change the facts. Tasks that agree on these share one inspection.
-Environment variables_that_matter(const Environment& env);
 
 }  // namespace mpicheck

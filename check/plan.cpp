@@ -1,5 +1,9 @@
 #include "check/plan.hpp"
 
+#include <utility>
+
+#include "check/farm.hpp"
+#include "check/program/triage.hpp"
 #include "check/program/wrappers.hpp"
 
 namespace mpicheck {
@@ -12,10 +16,12 @@ class Planner {
       : facts_(facts), assessment_(assessment), situation_(situation), ticket_(ticket) {}
 
   Plan make() {
-    if (may_be_bridged()) plan_.offer = offer_for(facts_, situation_);
+    if (may_be_bridged() && !farm()) plan_.offer = offer_for(facts_, situation_);
     plan_.calls_srun = assessment_.route == Route::Srun;
     plan_.need = need();
-    if (any(assessment_.findings, [this](auto& one) { return refuses(one); })) return refusal();
+    if (is_direct() && any(assessment_.findings, [this](auto& one) { return refuses(one); })) {
+      return refusal();
+    }
     plan_.worse_on_bridge = plan_.need == Need::Slurm && (plan_.offer.empty() || spawns_on_slurm());
     if (plan_.need == Need::Unknown) plan_.on_slurm = plan_.on_bridge = {follows_others()};
     for (const Finding& finding : assessment_.findings) {
@@ -23,14 +29,24 @@ class Planner {
       account_on_slurm(finding);
       if (!plan_.offer.empty()) account_on_bridge(finding);
     }
+    if (!is_sure()) {
+      extend(plan_.on_call, std::exchange(plan_.on_bridge, {}));
+      plan_.on_slurm.clear();
+    }
     plan_.command_on_slurm = command_for(plan_.cures);
     plan_.command_on_bridge = command_for(plan_.offer.all_edits());
     return plan_;
   }
 
  private:
-  // A task farm that types --mpi=none wants its singletons, whatever the site's default says.
-  bool farm() const { return ticket_.typed_none && !ticket_.asked; }
+  bool is_direct() const { return facts_.target.sight == Target::Sight::Direct; }
+  // Otherwise the program may only be read, or get other libraries than it seems to.
+  bool is_sure() const {
+    return facts_.target.sight != Target::Sight::Possible && !facts_.target.hides_edits;
+  }
+
+  // A task farm wants its separate copies, whatever the site's default says.
+  bool farm() const { return !ticket_.asked && !sign_of_farm_.empty(); }
   bool repairs() const { return ticket_.mode >= Mode::Fix && !farm(); }
   bool prefers_bridge() const { return plan_.need == Need::Either || plan_.need == Need::Bridge; }
 
@@ -55,14 +71,33 @@ class Planner {
       if (facts_.image && facts_.image->loader_failed()) return Need::Unknown;
       return ticket_.asked && knows_server() ? Need::Either : Need::Any;
     }
-    if (!repairs() || plan_.offer.empty()) return Need::Slurm;
-    if (assessment_.verdict == Verdict::Mismatch) return Need::Bridge;
-    if (assessment_.verdict != Verdict::Match || !knows_server() || spawns_on_slurm()) {
-      return Need::Slurm;
+    if (any(assessment_.findings, [this](auto& one) { return refuses_on_call(one); })) {
+      return Need::Either;
     }
-    const bool on_request =
-        ticket_.mode == Mode::Bridge || (ticket_.asked && !facts_.target.mpi4py.empty());
-    Need need = on_request ? Need::Either : Need::Slurm;
+    if (!repairs() || plan_.offer.empty() || spawns_on_slurm()) return Need::Slurm;
+    if (!is_direct()) return need_behind_wrapper();
+    if (assessment_.verdict == Verdict::Mismatch) return Need::Bridge;
+    if (assessment_.verdict != Verdict::Match || !knows_server()) return Need::Slurm;
+    return std::max(ticket_.mode == Mode::Bridge ? Need::Either : Need::Slurm, need_of_match());
+  }
+
+  // The bridge is never a must here, since the program may not start at all.
+  Need need_behind_wrapper() const {
+    const bool is_mismatch = assessment_.verdict == Verdict::Mismatch;
+    if (!knows_server()) return is_mismatch && is_sure() ? Need::Either : Need::Any;
+    const bool on_request = ticket_.asked || ticket_.mode == Mode::Bridge;
+    const bool is_better = can_be_led() && (is_mismatch || need_of_match() != Need::Slurm);
+    if (on_request || is_better) return Need::Either;
+    return is_sure() ? Need::Slurm : Need::Any;
+  }
+
+  bool can_be_led() const {
+    const Runtime* runtime = facts_.runtime();
+    return runtime != nullptr && runtime->family->steer(*runtime, situation_.installation);
+  }
+
+  Need need_of_match() const {
+    Need need = Need::Slurm;
     for (const Finding& finding : assessment_.findings) {
       if (finding.repair != Repair::Bridge) continue;
       // A step of several programs runs on plain Slurm, and perhaps as its user meant.
@@ -76,17 +111,29 @@ class Planner {
     return finding.about_server || finding.kind == Kind::StalePmiVariables;
   }
   bool cured_by_edits(const Finding& finding) const {
-    return repairs() && finding.repair == Repair::Edit && assessment_.verdict != Verdict::NotMpi;
+    // A preload would reach the wrapper too.
+    const bool has_wrapper = !is_direct() && facts_.target.mpi4py.empty();
+    const bool preloads = any(finding.edits, [](auto& edit) { return edit.name == "LD_PRELOAD"; });
+    return repairs() && finding.repair == Repair::Edit && assessment_.verdict != Verdict::NotMpi &&
+           !(has_wrapper && preloads);
   }
 
   // Where no MPI is in sight, a task that fails leaves no peer waiting; let it fail by itself.
   bool refuses(const Finding& finding) const {
-    const bool is_mpi = facts_.runtime() != nullptr ||
-                        (facts_.image && facts_.target.elf->imports_any(
-                                             {"MPI_Init", "MPI_Init_thread", "mpi_init_"}));
-    return finding.severity == Severity::Error && is_mpi && ticket_.mode > Mode::Warn &&
-           !(farm() && finding.about_server) && !(prefers_bridge() && cured_by_bridge(finding)) &&
-           !cured_by_edits(finding);
+    const bool is_mpi =
+        facts_.runtime() != nullptr || (facts_.image && imports_mpi_init(*facts_.target.elf));
+    return finding.severity == Severity::Error && is_mpi && ticket_.mode > Mode::Warn && !farm() &&
+           !(prefers_bridge() && cured_by_bridge(finding)) && !cured_by_edits(finding);
+  }
+
+  // Under strict, a program that may never start is led to the bridge only to be heard starting.
+  // That must not spoil a shell, or the other programs of the step.
+  bool refuses_on_call(const Finding& finding) const {
+    const bool is_one_program = !ticket_.mixed || ticket_.reach == Reach::Meeting;
+    return ticket_.mode == Mode::Strict && finding.about_server &&
+           finding.severity == Severity::Error && !is_direct() && !facts_.target.hides_edits &&
+           !farm() && can_be_led() && is_one_program && !ticket_.terminal && situation_.layout &&
+           situation_.layout->tasks() > 1;
   }
 
   Plan refusal() const {
@@ -131,12 +178,17 @@ class Planner {
       return;
     }
     Message& message = plan_.on_slurm.emplace_back(finding.message());
-    if (finding.about_server) message.severity = Severity::Warning;  // since it does start
+    // It does start, or is not sure to be what starts.
+    if (finding.about_server || !is_direct()) message.severity = Severity::Warning;
+    if (finding.about_server && assessment_.verdict == Verdict::Mismatch &&
+        !sign_of_farm_.empty()) {
+      word_for_farm(message, sign_of_farm_);
+    }
   }
 
   // One reason to bridge is enough to tell: the first that nothing else cures, if there is one.
   const Finding* reason_to_bridge() const {
-    if (!prefers_bridge()) return nullptr;
+    if (!prefers_bridge() || !repairs()) return nullptr;
     const Finding* lesser = nullptr;
     for (const Finding& finding : assessment_.findings) {
       if (finding.repair == Repair::Bridge) return &finding;
@@ -146,17 +198,20 @@ class Planner {
   }
 
   void account_on_bridge(const Finding& finding) {
+    if (refuses_on_call(finding)) plan_.on_call.push_back(finding.message(Action::Refused));
     if (&finding == reason_to_bridge()) plan_.on_bridge.push_back(finding.message(Action::Bridged));
     if (cured_by_bridge(finding)) return;
     const bool edited = cured_by_edits(finding);
     if (edited) extend(plan_.offer.edits, finding.edits);
     plan_.on_bridge.push_back(finding.message(edited ? Action::Edited : Action::Reported));
+    if (!is_direct()) plan_.on_bridge.back().severity = Severity::Warning;
   }
 
   const Facts& facts_;
   const Assessment& assessment_;
   const Situation& situation_;
   const Ticket& ticket_;
+  const std::string sign_of_farm_ = sign_of_farm(facts_, assessment_, situation_, ticket_);
   Plan plan_;
 };
 

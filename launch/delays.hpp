@@ -55,6 +55,16 @@ constexpr Ticks longest_redial = in_ticks(8s);
 // A node that gets nothing more from its parent asks the hub instead.
 constexpr Ticks stalled_feed = in_ticks(2s);
 
+// Watching.
+
+// The watcher looks after a hundredth of the step's age, within these bounds. So it catches a short
+// program in a short step, and costs a long step a few microseconds each second.
+constexpr int looks_per_age = 100;
+constexpr auto shortest_look = 1ms;
+constexpr auto longest_look = 1s;
+// However costly a look is, the pause after it is this many times as long.
+constexpr int rest_per_look = 10;
+
 // Leaving.
 
 // Slurm runs the task's epilog before it tells how the task ended.

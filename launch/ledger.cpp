@@ -1,7 +1,9 @@
 #include "launch/ledger.hpp"
 
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -18,6 +20,7 @@ struct Ledger::Page {
   std::array<char, 256> node_name;
   std::atomic<pid_t> watcher;
   std::array<std::atomic<pid_t>, watched_tasks> watched;
+  pid_t creator;
   int port;
   std::array<char, 2 * HubContact::half_size> secret;
   std::array<std::atomic<int>, most_tasks_per_node> ends;  // one more than each wait status
@@ -46,6 +49,7 @@ Ledger Ledger::create(const HubContact& hub) {
   // Or the job could shrink it, and slurmstepd would die of SIGBUS.
   checked(fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW), "sealing the ledger");
   Ledger ledger(std::move(file));
+  ledger.page_->creator = getpid();
   ledger.page_->port = hub.port;
   hub.secret.copy(ledger.page_->secret.data(), ledger.page_->secret.size());
   ledger.set_node(-1, "");
@@ -60,6 +64,10 @@ Ledger::Ledger(Fd file) : file_(std::move(file)) {
 
 HubContact Ledger::hub() const {
   return {page_->port, {page_->secret.data(), page_->secret.size()}};
+}
+
+pid_t Ledger::creator() const {
+  return page_->creator;
 }
 
 Ledger::Stage Ledger::stage() const {
@@ -84,7 +92,15 @@ void Ledger::set_node(int node, const std::string& name) {
 }
 
 void Ledger::record_end(size_t task, int wait_status) {
-  if (task < page_->ends.size()) page_->ends[task] = wait_status + 1;
+  if (task >= page_->ends.size()) return;
+  page_->ends[task] = wait_status + 1;
+  if (task < watched_tasks) syscall(SYS_futex, &page_->ends[task], FUTEX_WAKE, 1);
+}
+
+void Ledger::await_end(size_t task, std::chrono::nanoseconds time) const {
+  const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(time);
+  const timespec limit{seconds.count(), (time - seconds).count()};
+  syscall(SYS_futex, &page_->ends.at(task), FUTEX_WAIT, 0, &limit);
 }
 
 std::optional<int> Ledger::wait_status(size_t task) const {

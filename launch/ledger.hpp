@@ -2,6 +2,7 @@
 // and Slurm closes descriptors for prologs, so the hub's secret travels in it.
 #pragma once
 
+#include <chrono>
 #include <memory>
 
 #include "base/system.hpp"
@@ -24,6 +25,7 @@ class Ledger {
 
   int fd() const { return file_.get(); }
   HubContact hub() const;
+  pid_t creator() const;
 
   Stage stage() const;
   void set_stage(Stage stage);
@@ -37,6 +39,8 @@ class Ledger {
   // Tasks are counted within the node.
   void record_end(size_t task, int wait_status);
   std::optional<int> wait_status(size_t task) const;
+  // Returns at once if the task has ended, or else when it does or the time is up.
+  void await_end(size_t task, std::chrono::nanoseconds time) const;
 
   // The watcher, and those of the node's first tasks that it is to watch. Each is 0 until it is
   // set.

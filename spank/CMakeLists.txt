@@ -3,7 +3,7 @@ add_subdirectory(watcher)
 add_executable(mpi-check-launcher
   launcher/agent_link.cpp launcher/host_side.cpp
   launcher/main.cpp launcher/passage.cpp launcher/task.cpp)
-target_link_libraries(mpi-check-launcher PRIVATE check)
+target_link_libraries(mpi-check-launcher PRIVATE watcher)
 target_link_options(mpi-check-launcher PRIVATE -static)
 install_private(mpi-check-launcher .)
 

@@ -65,6 +65,15 @@ Image::Image(const std::string& label, const std::string& path, std::shared_ptr<
   trace_chains();
 }
 
+Image::Image(std::vector<Object> mapped, Environment env)
+    : env_(std::move(env)), occasion_(Occasion::Launch), objects_(std::move(mapped)) {
+  trace_chains();
+  // What the program does not need, it has opened itself.
+  for (Object& object : objects_) {
+    if (std::exchange(object.preload_only, false)) object.needed_by[0] = program().name;
+  }
+}
+
 // Sets the loader's command if it is safe to run.
 std::string Image::refusal_to_run_loader(const ElfFile& executable) {
   const auto loader = ElfFile::open(interpreter_);

@@ -28,6 +28,9 @@ class Image {
   Image(const std::string& label, const std::string& path, std::shared_ptr<const ElfFile> elf,
         const Environment& env, Occasion occasion, const std::string& module = "");
 
+  // Of a running process, from the files that it has mapped, the program first.
+  Image(std::vector<Object> mapped, Environment env);
+
   const std::vector<Object>& objects() const { return objects_; }
   const Object& program() const { return objects_.front(); }
   const std::string& interpreter() const { return interpreter_; }

@@ -1,63 +1,166 @@
 #include "check/program/python.hpp"
 
+#include <deque>
+#include <map>
+#include <set>
+
 #include "base/system.hpp"
+#include "check/program/python_farm.hpp"
+#include "check/program/wrappers.hpp"
 
 namespace mpicheck {
 namespace {
 
-bool source_imports_mpi4py(std::string_view source) {
-  return any(split(source, "\n\r;"), [](const std::string& statement) {
-    const Words words = split(statement, " \t,.\xef\xbb\xbf");  // The last three are a BOM.
-    return words.size() > 1 && ((words[0] == "from" && words[1] == "mpi4py") ||
-                                (words[0] == "import" && has(words, "mpi4py")));
-  });
-}
+using Imports = PythonCode::Imports;
 
-bool command_imports_mpi4py(const Words& command) {
-  for (size_t index = 1; index < command.size(); ++index) {
-    const std::string& word = command[index];
-    const std::string value = index + 1 < command.size() ? command[index + 1] : "";
-    if (starts_with(word, "-m")) {
-      return starts_with(word == "-m" ? value : word.substr(2), "mpi4py");
+constexpr size_t most_modules = 256;
+
+class Walk {
+ public:
+  explicit Walk(const Words& package_folders) : all_(package_folders) {
+    for (const std::string& folder : all_) {
+      if (!ends_with(folder, "-packages") && !contains(folder, "-packages/"))
+        own_.push_back(folder);
     }
-    if (word == "-c") return source_imports_mpi4py(value);
-    if (!starts_with(word, "-")) return source_imports_mpi4py(read_file(word).value_or(""));
-    if (one_of(word, {"-W", "-X"})) ++index;
   }
-  return false;
-}
 
-bool venv_hides_system(const std::string& settings) {
-  return !any(split(lower(settings), "\n"), [](const std::string& line) {
-    return split(line, " =\r") == Words{"include-system-site-packages", "true"};
-  });
-}
-
-// In the order of sys.path.
-Words package_folders(const std::string& python, const Environment& env) {
-  const std::string binary = real_path(python);
-  const std::string version = "/" + std::string(base_name(binary));  // "/python3.11"
-  const std::string prefix = dir_name(dir_name(binary));
-  const std::string venv = dir_name(python) + "/..";
-  Words folders = split(env.get("PYTHONPATH"), ":");
-  if (const auto settings = read_file(venv + "/pyvenv.cfg")) {
-    folders.push_back(venv + "/lib" + version + "/site-packages");
-    for (const std::string& name : list_folder(venv + "/lib")) {  // for venv --copies
-      folders.push_back(join({venv, "lib", name, "site-packages"}, "/"));
+  PythonCode run(const Words& command) {
+    for (size_t index = 1; index < command.size(); ++index) {
+      const std::string& word = command[index];
+      if (one_of(word, {"-W", "-X"})) {
+        ++index;
+        continue;
+      }
+      if (!starts_with(word, "-")) {
+        run_script(word);
+        break;
+      }
+      // Letters can stand together, as in -um pkg and -mpkg.
+      const size_t at = word.find_first_not_of("bBdEiIOPqsSuvx", 1);
+      if (at == std::string::npos || !contains("cm", word.substr(at, 1))) continue;
+      const bool is_apart = at + 1 == word.size() && index + 1 < command.size();
+      const std::string value = is_apart ? command[++index] : word.substr(at + 1);
+      own_.insert(own_.begin(), ".");
+      if (word[at] == 'c') {
+        read({command[0] + " -c", true}, value);
+        break;
+      }
+      run_module(value);
+      // These run the script or module that follows.
+      if (!one_of(value, {"mpi4py", "cProfile", "profile", "pdb"})) break;
+      if (index + 1 < command.size() && one_of(command[index + 1], {"-o", "-s"})) index += 2;
     }
-    if (venv_hides_system(*settings)) return folders;
+    for (size_t count = 0; !queue_.empty() && count < most_modules; ++count) {
+      const File file = std::move(queue_.front());
+      queue_.pop_front();
+      read(file, read_file(file.path).value_or(""));
+    }
+    return code_;
   }
-  if (env.get("PYTHONNOUSERSITE").empty()) {
-    const std::string base = env.find("PYTHONUSERBASE").value_or(env.get("HOME") + "/.local");
-    folders.push_back(base + "/lib" + version + "/site-packages");
+
+ private:
+  struct File {
+    std::string path;
+    bool always;
+  };
+
+  void run_script(const std::string& path) {
+    const bool is_folder = exists(path + "/__main__.py");
+    own_.insert(own_.begin(), is_folder ? path : dir_name(real_path(path)));
+    const std::string text = read_file(is_folder ? path + "/__main__.py" : path).value_or("");
+    // What pip writes for a console script only calls the package that it belongs to.
+    constexpr size_t longest_entry_point = 1024;
+    if (text.size() < longest_entry_point && contains(text, "sys.exit(") &&
+        base_name(own_[0]) == "bin") {
+      for (const auto& import : python::imports_in(python::parse(text))) adopt(import.module);
+    }
+    read({path, true}, text);
   }
-  extend(folders,
-         {prefix + "/local/lib" + version + "/dist-packages",
-          prefix + "/local/lib64" + version + "/site-packages",
-          prefix + "/lib64" + version + "/site-packages",
-          prefix + "/lib" + version + "/site-packages", prefix + "/lib/python3/dist-packages"});
-  return folders;
-}
+
+  void run_module(const std::string& module) {
+    adopt(module);
+    follow(module + ".__main__", true, "");
+  }
+
+  void adopt(const std::string& module) { adopted_.insert(module.substr(0, module.find('.'))); }
+
+  void read(const File& file, const std::string& text) {
+    const auto statements = python::parse(text);
+    for (const auto& import : python::imports_in(statements)) {
+      follow(import.module, file.always && import.always, file.path);
+    }
+    if (code_.separate_work.empty()) {
+      const std::string sign = python::separate_work_in(statements);
+      if (!sign.empty()) code_.separate_work = file.path + " " + sign;
+    }
+    for (const auto& statement : statements) {
+      // A statement that is only a string is documentation.
+      code_.names_launcher |= statement.tokens.size() > 1 && any(statement.tokens, [](auto& token) {
+                                return token.kind == python::Token::Kind::String &&
+                                       is_mpi_launcher(token.text.substr(0, token.text.find(' ')));
+                              });
+    }
+  }
+
+  void follow(const std::string& module, bool always, const std::string& importer) {
+    const Words parts = split(module, ".");
+    const size_t dots = std::min(module.find_first_not_of('.'), module.size());
+    if (parts.empty() || contains(module, "/")) return;
+    if (dots == 0 && parts[0] == "mpi4py") {
+      // The package alone loads no MPI.
+      const bool loads =
+          always && parts.size() > 1 && !one_of(parts[1], {"rc", "get_config", "get_include"});
+      code_.imports_mpi = std::max(code_.imports_mpi, loads ? Imports::Always : Imports::Perhaps);
+      return;
+    }
+    std::string path = dots == 0 ? folder_with(parts[0]) : importer;
+    for (size_t level = 0; level < dots; ++level) path = dir_name(path);
+    for (size_t index = 0; index < parts.size() && !path.empty(); ++index) {
+      path += "/" + parts[index];
+      if (!add(path + "/__init__.py", always) && add(path + ".py", always)) break;
+    }
+  }
+
+  std::string folder_with(const std::string& package) {
+    const auto [known, is_new] = folders_.emplace(package, "");
+    Words folders = is_new ? own_ : Words();
+    if (is_new && adopted_.count(package) > 0) extend(folders, with_editable(all_));
+    for (const std::string& folder : folders) {
+      const std::string path = join({folder, package}, "/");
+      if (exists(path + ".py") || exists(path + "/.")) return known->second = folder;
+    }
+    return known->second;
+  }
+
+  // `pip install -e` names the project's folder in a .pth file.
+  static Words with_editable(Words folders) {
+    for (const std::string& folder : Words(folders)) {
+      for (const std::string& file : matching_files(folder + "/*.pth")) {
+        for (const std::string& line : split(read_file(file).value_or(""), "\r\n")) {
+          if (starts_with(line, "/")) folders.push_back(line);
+        }
+      }
+    }
+    return folders;
+  }
+
+  // What is always imported is read first, so a file is read as that if it can be.
+  bool add(const std::string& path, bool always) {
+    if (seen_.count({path, true}) > 0 || seen_.count({path, always}) > 0) return true;
+    if (!exists(path)) return false;
+    seen_.insert({path, always});
+    always ? queue_.push_front({path, true}) : queue_.push_back({path, false});
+    return true;
+  }
+
+  const Words& all_;
+  Words own_;
+  std::set<std::string> adopted_;  // the packages that are run, wherever they are installed
+  std::map<std::string, std::string> folders_;
+  std::set<std::pair<std::string, bool>> seen_;
+  std::deque<File> queue_;
+  PythonCode code_;
+};
 
 }  // namespace
 
@@ -68,25 +171,8 @@ bool is_python(std::string_view path) {
          name.find_first_not_of("0123456789.t", stem.size()) == std::string_view::npos;
 }
 
-std::string find_mpi4py(const std::string& python, const Words& command, const Environment& env) {
-  if (!command_imports_mpi4py(command)) return "";
-  for (std::string& package : package_folders(python, env)) {
-    package += "/mpi4py/";
-    const Words files = list_folder(package);
-    if (files.empty()) continue;
-    // Wheels of mpi4py 4.1 hold one module for each MPI ABI and probe for a library at import.
-    const std::string abi =
-        has(files, "_mpiabi.py") && any(files, [](auto& file) { return contains(file, ".mpich."); })
-            ? "." + lower(env.get("MPI4PY_MPIABI")) + "."
-            : "";
-    for (const std::string& file : files) {
-      if (starts_with(file, "MPI.") && ends_with(file, ".so") && contains(file, abi)) {
-        return package + file;
-      }
-    }
-    break;
-  }
-  return "";
+PythonCode PythonCode::read(const Words& command, const Words& package_folders) {
+  return Walk(package_folders).run(command);
 }
 
 }  // namespace mpicheck

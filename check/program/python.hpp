@@ -1,4 +1,4 @@
-// Finds the MPI behind a Python command by reading files, without running Python.
+// Reads the user's own Python code behind a command, without running Python.
 #pragma once
 
 #include "base/environment.hpp"
@@ -7,8 +7,15 @@ namespace mpicheck {
 
 bool is_python(std::string_view path);
 
-// The compiled module of mpi4py that `command` imports; empty if it plainly imports none, or if
-// the choice is made at run time.
-std::string find_mpi4py(const std::string& python, const Words& command, const Environment& env);
+// The script or the package that is run, and the modules that it imports from its own folder, its
+// own package or PYTHONPATH. Other packages are not read.
+struct PythonCode {
+  enum class Imports { Never, Perhaps, Always };
+  Imports imports_mpi = Imports::Never;
+  std::string separate_work;  // as in "farm.py uses SLURM_PROCID"
+  bool names_launcher = false;
+
+  static PythonCode read(const Words& command, const Words& package_folders);
+};
 
 }  // namespace mpicheck

@@ -2,7 +2,6 @@
 
 #include "base/search_path.hpp"
 #include "base/system.hpp"
-#include "check/program/python.hpp"
 #include "check/program/wrappers.hpp"
 
 namespace mpicheck {
@@ -24,10 +23,10 @@ Words interpret(const std::string& path, const Words& command) {
 
 }  // namespace
 
-Target Target::find(Words command, Environment env) {
+Target Target::find(Words command, Environment env, std::string path) {
   Target target;
-  std::optional<Target> script;  // The answer, unless its interpreter leads to mpi4py.
-  std::string path = resolve_like_slurm(command[0], env);
+  std::optional<Target> script;
+  if (path.empty()) path = resolve_like_slurm(command[0], env);
   while (target.through.size() < deepest_nesting) {
     target.label = command[0];
     target.path = path.empty() ? command[0] : path;
@@ -57,17 +56,18 @@ Target Target::find(Words command, Environment env) {
       }
     } else {
       target.kind = Kind::Executable;
-      if (is_python(path)) {
-        target.reads_arguments = true;
-        target.mpi4py = find_mpi4py(path, command, env);
-        if (!target.mpi4py.empty()) target.sight = Sight::Written;
-      }
+      target.executable = path;
+      target.command = command;
       break;
     }
     target.through.push_back(target.label);
     path = resolve_like_shell(command[0], env);
   }
-  return script && target.mpi4py.empty() ? *script : target;
+  if (!script) return target;
+  script->executable = target.executable;
+  script->command = target.command;
+  script->edits = target.edits;
+  return *script;
 }
 
 }  // namespace mpicheck

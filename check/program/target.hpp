@@ -32,7 +32,17 @@ struct Target {
   std::string missing_interpreter;  // of a script
   bool reads_arguments = false;     // other arguments could lead to another target
 
-  static Target find(Words command, Environment env);
+  // What the kernel starts in the end, and with which words. For a script, that is its interpreter.
+  std::string executable;
+  Words command;
+
+  // Of what stands in front of it, or of its Python code.
+  std::string separate_work;  // a sign of a task farm, as in "farm.py uses SLURM_PROCID"
+  bool hides_edits = false;   // `edits` may not be all
+
+  // Through known wrappers only. `path` is the file of the first word; by default, the one that
+  // slurmstepd would take.
+  static Target find(Words command, Environment env, std::string path = "");
 };
 
 }  // namespace mpicheck

@@ -1,7 +1,5 @@
 #include "check/program/triage.hpp"
 
-#include "check/program/target.hpp"
-
 namespace mpicheck {
 
 bool can_start_or_load(const ElfFile& executable) {
@@ -26,22 +24,26 @@ bool may_embed_pmi(const ElfFile& file) {
   return (file.needed().empty() || file.imports("getenv")) && file.mentions("PMI");
 }
 
-bool plainly_serial(const Words& command, const Environment& env, bool asked) {
-  const Target target = Target::find(command, env);
-  const ElfFile& elf = *target.elf;
-  if (target.kind == Target::Kind::Script) return !asked;
-  if (target.kind == Target::Kind::BareWrapper) return true;
-  if (target.kind != Target::Kind::Executable) return elf.state() == ElfFile::State::Missing;
-  // Only a short cut: any other library is looked into by the agent.
+bool imports_mpi_init(const ElfFile& file) {
+  return file.imports_any({"MPI_Init", "MPI_Init_thread", "mpi_init_"});
+}
+
+bool is_opaque(const Target& target) {
+  return target.kind == Target::Kind::Script ||
+         (target.kind == Target::Kind::Executable && can_start_or_load(*target.elf) &&
+          !imports_mpi_init(*target.elf));
+}
+
+bool may_use_mpi(const Target& target) {
   const auto may_lead_to_mpi = [](std::string_view library) {
     return !starts_with_any(
         library, {"libc.so", "libm.so", "libdl.so", "libpthread.so", "librt.so", "ld-linux",
                   "libgcc_s.so", "libstdc++.so", "libgomp.so", "libgfortran.so", "libquadmath.so",
                   "libselinux.so", "libtinfo.so", "libz.so", "libexpat.so"});
   };
-  return target.mpi4py.empty() && env.get("LD_PRELOAD").empty() &&
-         !any(elf.needed(), may_lead_to_mpi) && !(asked && can_start_or_load(elf)) &&
-         !may_embed_pmi(elf) && ElfFile::open(std::string(elf.interpreter()))->good();
+  return target.kind == Target::Kind::Executable &&
+         (!target.mpi4py.empty() || any(target.elf->needed(), may_lead_to_mpi) ||
+          may_embed_pmi(*target.elf));
 }
 
 }  // namespace mpicheck

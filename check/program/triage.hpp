@@ -1,8 +1,7 @@
 // What an executable's own file tells, without its libraries.
 #pragma once
 
-#include "base/environment.hpp"
-#include "check/elf/elf_file.hpp"
+#include "check/program/target.hpp"
 
 namespace mpicheck {
 
@@ -13,8 +12,13 @@ bool can_start_or_load(const ElfFile& executable);
 // Whether it may hold a PMI client of its own. All of them read a variable of their server.
 bool may_embed_pmi(const ElfFile& file);
 
-// True if the agent could only answer "change nothing". Unless the user `asked` for the check, that
-// includes scripts and shells.
-bool plainly_serial(const Words& command, const Environment& env, bool asked);
+// Whether it calls MPI_Init itself, in C or in Fortran.
+bool imports_mpi_init(const ElfFile& file);
+
+// A script, or an executable that can start or load an MPI that it does not call itself.
+bool is_opaque(const Target& target);
+
+// Only a short cut: whatever has other than the system's usual libraries may.
+bool may_use_mpi(const Target& target);
 
 }  // namespace mpicheck

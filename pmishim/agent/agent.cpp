@@ -1,8 +1,7 @@
 #include "pmishim/agent/agent.hpp"
 
-#include <syslog.h>
-
 #include "base/process.hpp"
+#include "check/log.hpp"
 #include "check/site/slurm_files.hpp"
 #include "report/render.hpp"
 
@@ -87,7 +86,8 @@ void Agent::inspected(size_t task, const Ticket& ticket, Inspection inspection) 
   }
   if (plan.need == Need::Either || plan.need == Need::Bridge) bridge_->prepare(plan.offer);
   if (plan.need == Need::Refusal) log_line_ = waiting_[task].log_on_slurm;
-  rules::Wish wish{plan.need, plan.on_slurm, plan.on_bridge, plan.exit_code, ticket.app};
+  rules::Wish wish{plan.need,      plan.on_slurm, plan.on_bridge,
+                   plan.exit_code, ticket.app,    plan.on_call};
   extend(wish.on_bridge, bad_settings_);
   wish.speaks = ticket.speaks;
   wish.in_sight = !(plan.offer.wire && plan.offer.pmix);
@@ -142,10 +142,7 @@ void Agent::tick() {
 }
 
 void Agent::log_findings() {
-  if (!log_line_ || log_line_->empty()) return;
-  openlog("mpi-check", 0, LOG_USER);
-  syslog(LOG_NOTICE, "%s", log_line_->c_str());
-  log_line_->clear();
+  if (log_line_) write_to_log(std::exchange(*log_line_, ""));
 }
 
 void Agent::trace(const std::string& text) {
@@ -156,9 +153,11 @@ void Agent::say(const Message& message) {
   write_all(launch::voice_fd, render(message));
 }
 
-// A refusal on the step's only node has left nothing to kill.
+// A refusal on the step's only node has left nothing to kill, unless it came at a rank's call.
 void Agent::kill_step(rules::Reason reason) {
-  if (reason != rules::Reason::Refusal || !node_->setup().one_node()) cancel_step();
+  if (reason != rules::Reason::Refusal || !node_->setup().one_node() ||
+      node_->sessions().any_process())
+    cancel_step();
 }
 
 // Where there is no srun to tell. Our own tasks go even if the controller cannot be reached.

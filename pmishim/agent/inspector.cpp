@@ -4,7 +4,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include "check/json.hpp"
+#include "check/log.hpp"
 #include "check/program/container_signs.hpp"
 #include "pmishim/agent/container_faults.hpp"
 #include "pmishim/agent/container_view.hpp"
@@ -66,18 +66,12 @@ Inspection Inspector::inspect(const launch::Ask& ask) {
   result.summary = fmt::format("{} is {} under --mpi={} and mode {}; it needs {}", facts.subject(),
                                name_of(assessment.verdict), situation.served,
                                name_of(ask.ticket.mode), describe(plan.need));
-  const auto log_line = [&](const Messages& messages, const char* action) {
-    if (!ask.ticket.syslog || messages.empty()) return std::string();
-    return to_json(
-        facts, situation, assessment,
-        {{"step", step_.id()},
-         {"uid", tasks_are_contained() ? ask.env.get("SLURM_JOB_UID") : std::to_string(getuid())},
-         {"mode", name_of(ask.ticket.mode)},
-         {"action", action}});
+  const auto line = [&](const Messages& messages, const char* action) {
+    return messages.empty() ? "" : log_line(facts, situation, assessment, step_, action);
   };
-  result.log_on_slurm = log_line(plan.on_slurm, plan.need == Need::Refusal ? "refused" : "ran");
-  result.log_on_bridge = log_line(plan.on_call.empty() ? plan.on_bridge : plan.on_call,
-                                  refuses(plan.on_call) ? "refused" : "bridged");
+  result.log_on_slurm = line(plan.on_slurm, plan.need == Need::Refusal ? "refused" : "ran");
+  result.log_on_bridge = line(plan.on_call.empty() ? plan.on_bridge : plan.on_call,
+                              refuses(plan.on_call) ? "refused" : "bridged");
   return result;
 }
 

@@ -1,7 +1,6 @@
 // mpi-check-agent: one for each node and step, started by the node's first launcher.
 #include <hwloc.h>
 #include <malloc.h>
-#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,15 +12,8 @@
 namespace mpicheck::agent {
 namespace {
 
-// We inherit one task's CPU, limits and process group, and get every signal sent to the step.
 void detach_from_task() {
-  setsid();
-  block_all_signals();
-  signal(SIGCHLD, SIG_DFL);
-  std::array<cpu_set_t, 8> everywhere;
-  std::fill_n(reinterpret_cast<char*>(everywhere.data()), sizeof everywhere, '\xff');
-  sched_setaffinity(0, sizeof everywhere, everywhere.data());
-  lift_soft_limits();
+  leave_task();
   // Stacks of `ulimit -s` and a heap for each thread would not fit under a hard `ulimit -v`.
   set_thread_stack_size(2 << 20);
   mallopt(M_ARENA_MAX, 1);

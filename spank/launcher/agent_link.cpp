@@ -1,6 +1,5 @@
 #include "spank/launcher/agent_link.hpp"
 
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <thread>
@@ -9,7 +8,6 @@
 #include "base/process.hpp"
 #include "base/record.hpp"
 #include "base/search_path.hpp"
-#include "check/program/triage.hpp"
 #include "launch/delays.hpp"
 #include "launch/installation.hpp"
 #include "spank/launcher/host_side.hpp"
@@ -31,22 +29,6 @@ bool receive_exactly(int socket, std::string& bytes) {
   return true;
 }
 
-// The agent is nobody's child in the step: slurmstepd sleeps 100 ms whenever it reaps a process
-// while tasks remain, and the program must not find a child that it did not start.
-void start_orphan(char** argv, char** envp, std::initializer_list<int> fds) {
-  // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
-  const pid_t middle = vfork();
-  if (middle == 0) {
-    if (vfork() == 0) {
-      arrange_descriptors(fds);
-      execve(argv[0], argv, envp);
-    }
-    _exit(0);
-  }
-  // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
-  waitpid(checked(middle, "starting the agent"), nullptr, 0);
-}
-
 std::string socket_name(const Task& task, const Step& step) {
   const Ticket& ticket = task.ticket;
   // Under warn the agent answers one task and leaves.
@@ -62,10 +44,10 @@ AgentLink::AgentLink(const Task& task, const Step& step, Ledger* ledger)
     : task_(task), ledger_(ledger), name_(socket_name(task, step)) {}
 
 // In a mixed step the other tasks' agent must hear of this one, whatever it runs.
-bool AgentLink::needs_agent() const {
+bool AgentLink::needs_agent(Look look) const {
   const Ticket& ticket = task_.ticket;
   return (ticket.mixed && ticket.mode != Mode::Warn) ||
-         !plainly_serial(task_.command, task_.env, ticket.asked && ticket.mode != Mode::Warn);
+         !plainly_serial(task_.command, task_.env, ticket.asked && ticket.mode != Mode::Warn, look);
 }
 
 // Returns a connection to it, which is made first so that the agent has a caller however it ends.
@@ -82,9 +64,10 @@ Fd AgentLink::start_agent(Fd listener) {
     const Words command = {installation.agent()};
     static_assert(launch::listener_fd == 3 && launch::voice_fd == 4 && launch::ledger_fd == 5 &&
                   launch::doorbell_fd == 6 && launch::container_root_fd == 7);
-    start_orphan(null_terminated(command).data(), null_terminated({}).data(),
-                 {-1, -1, -1, listener.get(), STDERR_FILENO, ticket.ledger_fd, ticket.doorbell_fd,
-                  container_root.get()});
+    checked(start_orphan(command[0], command, {},
+                         {-1, -1, -1, listener.get(), STDERR_FILENO, ticket.ledger_fd,
+                          ticket.doorbell_fd, container_root.get()}),
+            "starting the agent");
   };
   Fd agent = connect_local(name_, 0s);
   container_root ? do_on_host(ticket, start) : start();
@@ -98,11 +81,12 @@ Fd AgentLink::reach_by_ledger() {
   if (ledger_->stage() < Stage::AgentStarted) {
     ledger_->take_turn();
     if (ledger_->stage() < Stage::AgentStarted) {
+      const Look look = ledger_->stage() == Stage::Untouched ? Look::Behind : Look::AtCommand;
       // A program that is not there will never call PMI, and slurmstepd will say so for us.
       if (exists(resolve_like_slurm(task_.command[0], task_.env))) {
         ledger_->set_stage(Stage::Launching);
       }
-      if (!needs_agent()) return {};
+      if (!needs_agent(look)) return {};
       Fd agent = start_agent(listen_local(name_));
       ledger_->set_stage(Stage::AgentStarted);
       ledger_->end_turn();
@@ -118,7 +102,7 @@ Fd AgentLink::reach_by_ledger() {
 
 // Binding the name is the election. Another user may have guessed it.
 Fd AgentLink::reach_by_name() {
-  if (!needs_agent()) return {};
+  if (!needs_agent(Look::Behind)) return {};
   for (auto since = std::chrono::steady_clock::now();;) {
     Fd agent = connect_local(name_, 1s);
     if (agent && peer_is_me(agent.get())) return agent;

@@ -1,6 +1,7 @@
 // A launcher's call on its node's agent, which the first launcher starts.
 #pragma once
 
+#include "check/program/serial.hpp"
 #include "launch/conversation.hpp"
 #include "launch/ledger.hpp"
 #include "launch/step.hpp"
@@ -20,7 +21,7 @@ class AgentLink {
   Fd take_pmi_socket() { return std::move(pmi_socket_); }
 
  private:
-  bool needs_agent() const;
+  bool needs_agent(Look look) const;
   Fd reach_by_ledger();
   Fd reach_by_name();
   Fd start_agent(Fd listener);

@@ -12,6 +12,7 @@
 #include "report/render.hpp"
 #include "spank/launcher/agent_link.hpp"
 #include "spank/launcher/passage.hpp"
+#include "spank/watcher/start.hpp"
 
 namespace mpicheck::launcher {
 namespace {
@@ -28,7 +29,7 @@ void apply(launch::Start start, Fd pmi_socket, Task& task) {
   enter_bridge(task.env, start.edits);
 }
 
-void check(Task& task, const Step& step, Ledger* ledger) {
+launch::Connection check(Task& task, const Step& step, Ledger* ledger) {
   AgentLink agent(task, step, ledger);
   auto reply = agent.ask();
   if (!reply) {
@@ -38,22 +39,31 @@ void check(Task& task, const Step& step, Ledger* ledger) {
                              task.command[0] + " shows no sign of MPI, and starts as it is"));
     }
   } else if (auto* start = std::get_if<launch::Start>(&*reply)) {
-    apply(std::move(*start), agent.take_pmi_socket(), task);
+    apply(*start, agent.take_pmi_socket(), task);
+    return start->connection;
   } else if (const auto* refusal = std::get_if<launch::Refuse>(&*reply)) {
     _exit(refusal->exit_code);
   } else {
     throw std::runtime_error(std::get<launch::Unchecked>(*reply).cause);
   }
+  return launch::Connection::Slurm;
 }
 
-void check_or_excuse(Task& task, const Step& step) {
+// Under warn, one task speaks for its program, and the ledger is for the watcher alone.
+void check_and_watch(Task& task, const Step& step) {
+  const Ticket& ticket = task.ticket;
   std::optional<Ledger> ledger;
+  const auto for_agent = [&] { return ledger && ticket.doorbell_fd >= 0 ? &*ledger : nullptr; };
   try {
-    if (task.ticket.doorbell_fd >= 0) ledger.emplace(Fd(task.ticket.ledger_fd));
-    check(task, step, ledger ? &*ledger : nullptr);
+    if (ticket.ledger_fd >= 0) ledger.emplace(Fd(ticket.ledger_fd));
+    const bool asks = ticket.mode > Mode::Warn || ticket.speaks;
+    if (asks && check(task, step, for_agent()) != launch::Connection::Slurm) return;
   } catch (const std::exception& error) {
-    launch::run_unchecked(ledger ? &*ledger : nullptr, task.env, task.ticket.speaks, error.what());
+    return launch::run_unchecked(for_agent(), task.env, ticket.speaks, error.what());
   }
+  if (!ledger) return;
+  ledger->end_turn();
+  watcher::watch_if_opaque({ticket, task.command}, task.env, step, *ledger);
 }
 
 }  // namespace
@@ -61,6 +71,7 @@ void check_or_excuse(Task& task, const Step& step) {
 
 int main(int argc, char** argv) try {
   using namespace mpicheck;
+  if (argc == 1 && argv[0] == std::string_view(watcher::process_name)) return watcher::run();
   auto task = launcher::Task::recover(argc, argv);
   if (task.command.empty()) {
     write_all(STDERR_FILENO, "mpi-check: this is an internal part; see mpi-check --help\n");
@@ -69,9 +80,7 @@ int main(int argc, char** argv) try {
   const Ticket& ticket = task.ticket;
   for (const int fd : {ticket.ledger_fd, ticket.doorbell_fd}) fcntl(fd, F_SETFD, FD_CLOEXEC);
   const auto step = Step::from(task.env);
-  if (step && (ticket.mode > Mode::Warn || (ticket.mode == Mode::Warn && ticket.speaks))) {
-    launcher::check_or_excuse(task, *step);
-  }
+  if (step && ticket.mode != Mode::Off) launcher::check_and_watch(task, *step);
   task.exec();
 } catch (const std::exception& error) {
   mpicheck::write_all(STDERR_FILENO, std::string("mpi-check: error: ") + error.what() + "\n");

@@ -79,7 +79,8 @@ void leave_task_alone(spank_t spank, const Environment& env) {
   if (!state().hidden_preload.empty()) set(spank, "LD_PRELOAD", state().hidden_preload);
   spank_unsetenv(spank, handoff::extra_preload);
   auto& ledger = state().ledger;
-  launch::run_unchecked(ledger ? &*ledger : nullptr, env, env.number("SLURM_PROCID", 0) == 0,
+  launch::run_unchecked(ledger && state().doorbell ? &*ledger : nullptr, env,
+                        env.number("SLURM_PROCID", 0) == 0,
                         "cannot start " + state().installation.launcher());
 }
 

@@ -11,7 +11,7 @@
 
 static int cue(char** argv, const char* action) {
   if (!argv[1] || !argv[2] || !argv[3] || strcmp(argv[1], action) != 0) return 0;
-  const char* task = getenv("SLURM_PROCID");
+  const char* task = task_number();
   if (!task || strcmp(argv[2], task) != 0) return 0;
   REQUIRE(write(STDOUT_FILENO, "ready\n", 6) == 6);
   while (access(argv[3], F_OK) != 0) usleep(10000);

@@ -39,11 +39,14 @@ std::optional<Ending> Ballot::refusal(const Census& census) const {
   if (!first_refuser_ || (complete_ < votes_.size() && refused_for_ < delay::short_agreement)) {
     return std::nullopt;
   }
+  // A refusal at a rank's first call is about the step, and not about the node that was first.
+  const Vote& first = votes_[*first_refuser_];
+  if (first.taken == Choice::Bridge) return Ending{Reason::Refusal, first.exit_code, first.refusal};
   Tally tally;
   for (size_t node = 0; node < votes_.size(); ++node) {
     tally.add(static_cast<int>(node), votes_[node].refusal);
   }
-  return Ending{Reason::Refusal, votes_[*first_refuser_].exit_code, tally.with_places(census)};
+  return Ending{Reason::Refusal, first.exit_code, tally.with_places(census)};
 }
 
 }  // namespace mpicheck::rules

@@ -31,12 +31,19 @@ void Admission::ask(size_t task, Wish wish) {
   vote_.need = std::max(vote_.need, wish.need);
   worse_on_bridge_ |= wish.worse_on_bridge;
   calls_srun_ |= wish.calls_srun;
+  for (const Message& message : wish.on_call) add_if_new(on_call_, message);
   tasks_.at(task).wish = std::move(wish);
   move(tasks_[task], Stage::Asking);
 }
 
 void Admission::end(size_t task) {
   move(tasks_.at(task), Stage::Answered);
+}
+
+Messages Admission::hear_call() {
+  if (!refuses_on_call()) return std::exchange(on_call_, {});
+  if (std::exchange(vote_.need, Need::Refusal) != Need::Refusal) vote_.refusal = on_call_;
+  return {};
 }
 
 delay::Ticks Admission::patience() const {

@@ -14,6 +14,7 @@ struct Wish {
   Messages on_slurm, on_bridge;
   int exit_code = 1;  // of a refusal
   int app = 0;
+  Messages on_call;      // if they refuse the program, its first PMI call ends the step
   bool speaks = false;   // it says its own messages; the hub says those of the others
   bool in_sight = true;  // its MPI, if it has one
   bool worse_on_bridge = false;
@@ -39,6 +40,8 @@ class Admission {
 
   void ask(size_t task, Wish wish);
   void end(size_t task);
+  // A rank calls PMI. Returns what was held back until then, unless that refuses the step.
+  Messages hear_call();
   void tick() { waited_ += asking_ > 0 ? 1 : 0; }
 
   // The tasks that may start now, and those that are turned away after a refusal.
@@ -47,6 +50,7 @@ class Admission {
 
   const exchange::Vote& vote() const { return vote_; }
   std::vector<int> apps() const;
+  bool refuses_on_call() const { return refuses(on_call_); }
   bool holds_tasks() const { return asking_ > 0; }
   bool all_answered() const { return absent_ == 0 && asking_ == 0; }
 
@@ -68,6 +72,7 @@ class Admission {
   size_t absent_ = tasks_.size();
   size_t asking_ = 0;
   exchange::Vote vote_;
+  Messages on_call_;
   delay::Ticks waited_ = 0;
   bool calls_srun_ = false;
   bool worse_on_bridge_ = false;

@@ -87,8 +87,9 @@ void Node::take_seat() {
   const Vote& vote = admission_.vote();
   // Another node of a uniform step may have found other libraries, and been quicker.
   const bool follows = decision_ == Choice::Bridge && vote.taken != Choice::Slurm;
+  // Without a seat there is no world, so a program that is to be refused stays in MPI_Init.
   const bool may_bridge =
-      vote.need != Need::Nothing && vote.need != Need::Refusal &&
+      vote.need != Need::Nothing && vote.need != Need::Refusal && !admission_.refuses_on_call() &&
       (follows || setup_.mixed || vote.need == Need::Unknown || vote.need >= Need::Either);
   if (!vote.complete || !may_bridge || std::exchange(seat_sent_, true)) return;
   Seat seat{setup_.step.node_name, runs_of(setup_.step.local_ranks), admission_.apps()};

@@ -10,6 +10,10 @@ using namespace exchange;
 void Node::call(ProcessId id, Protocol protocol, int rank) {
   sessions_.call(id, protocol, rank);
   if (may_be_shell_ && rank != 0 && !std::exchange(call_sent_, true)) send(Called{});
+  const Messages held = admission_.hear_call();
+  for (const Message& message : held) notice(message);
+  if (!held.empty() && setup_.step.node == 0) port_.log_findings();
+  if (admission_.refuses_on_call()) advance();
 }
 
 bool Node::join(ProcessId id) {

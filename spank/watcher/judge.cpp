@@ -1,0 +1,95 @@
+#include "spank/watcher/judge.hpp"
+
+#include <unistd.h>
+
+#include "check/farm.hpp"
+#include "check/log.hpp"
+#include "check/plan.hpp"
+#include "check/program/behind.hpp"
+#include "launch/conversation.hpp"
+#include "report/render.hpp"
+
+namespace mpicheck::watcher {
+namespace {
+
+// With these, a program finds the server of Slurm, or of an mpirun that a script has started.
+constexpr std::array server_variables = {"PMI_FD", "PMI_PORT", "PMIX_NAMESPACE"};
+
+}  // namespace
+
+const Situation& Judge::situation() {
+  if (!situation_) {
+    situation_ = Situation::on_this_node(env_, {brief_.ticket.installation});
+    situation_->layout = step_.layout;
+    situation_->local_tasks = static_cast<int>(step_.local_ranks.size());
+    situation_->ticket = brief_.ticket;
+  }
+  return *situation_;
+}
+
+std::optional<Judge::Fault> Judge::judge(Facts facts, Situation situation) const {
+  Assessment assessment = assess(facts, situation);
+  const bool is_mixed_up =
+      any(assessment.findings, [](auto& one) { return one.kind == Kind::TwoMpis; });
+  if (!facts.calls_init || (assessment.verdict != Verdict::Mismatch && !is_mixed_up)) {
+    return std::nullopt;
+  }
+  return Fault{std::move(facts), std::move(situation), std::move(assessment)};
+}
+
+std::optional<Judge::Fault> Judge::fault_in(Image image) {
+  const Environment env = image.env();
+  // Hydra and PRRTE name their own ranks so. Slurm's PMI_FD differs from task to task anyway.
+  const bool has_other_server =
+      env.has(launch::bridged_variable) || env.has("MPI_LOCALNRANKS") ||
+      env.has("OMPI_COMM_WORLD_SIZE") ||
+      any(server_variables, [&](const char* name) { return env.has(name) && !env_.has(name); });
+  Facts facts = Facts::of_process(brief_.command, std::move(image));
+  if (has_other_server || !facts.runtime()) return std::nullopt;
+
+  Situation seen = situation();
+  seen.env = env;
+  const bool is_cut_off =
+      any(server_variables, [&](const char* name) { return env_.has(name) && !env.has(name); });
+  auto fault = judge(std::move(facts), is_cut_off ? under_type(seen, "none") : seen);
+  if (!fault || !is_cut_off) return fault;
+  for (Finding& finding : fault->assessment.findings) {
+    if (!finding.about_server) continue;
+    finding.sentence =
+        fault->facts.subject() + " has lost the variables that lead to --mpi=" + seen.served;
+    finding.remedy =
+        "Add --mpi-check to srun, and let the script or container keep PMI_* and PMIX_*.";
+  }
+  return fault;
+}
+
+std::optional<Judge::Fault> Judge::fault_in_script() {
+  for (Target& target : named_in_script(Target::find(brief_.command, env_), env_)) {
+    Facts facts = Facts::of_target(brief_.command, std::move(target), env_, Occasion::Launch);
+    if (!facts.runtime()) continue;
+    if (auto fault = judge(std::move(facts), situation())) return fault;
+  }
+  return std::nullopt;
+}
+
+void Judge::report(const Fault& fault, const std::string& evidence) {
+  const Facts at_start = Facts::gather(brief_.command, env_, Occasion::Launch);
+  const Assessment first = assess(at_start, situation());
+  const Messages said = make_plan(at_start, first, situation(), brief_.ticket).on_slurm;
+  const std::string sign = sign_of_farm(at_start, fault.assessment, situation(), brief_.ticket);
+  Messages messages;
+  for (const Finding& finding : fault.assessment.findings) {
+    const auto is_the_same = [&](const Message& old) { return old.kind == finding.kind; };
+    const bool is_cause = finding.kind == Kind::TwoMpis || finding.severity == Severity::Error;
+    if (!is_cause || any(said, is_the_same)) continue;
+    Message& message = messages.emplace_back(finding.message());
+    message.severity = Severity::Warning;
+    message.evidence.push_back(evidence);
+    if (finding.about_server && !sign.empty()) word_for_farm(message, sign);
+  }
+  if (messages.empty()) return;
+  write_all(STDERR_FILENO, render(messages));
+  write_to_log(log_line(fault.facts, fault.situation, fault.assessment, step_, "ran"));
+}
+
+}  // namespace mpicheck::watcher

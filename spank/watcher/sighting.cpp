@@ -1,0 +1,104 @@
+#include "spank/watcher/sighting.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+
+#include "check/program/triage.hpp"
+#include "check/program/wrappers.hpp"
+
+namespace mpicheck::watcher {
+namespace {
+
+constexpr size_t most_files = 2048;
+constexpr size_t most_roots = 16;
+constexpr size_t longest_listing = 8 << 20;
+
+std::string link_text(const std::string& path) {
+  std::array<char, PATH_MAX> text{};
+  const ssize_t size = readlink(path.c_str(), text.data(), text.size());
+  return {text.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
+}
+
+bool serves_ranks(const ElfFile& file) {
+  return any(std::array{"MPI_Init", "PMI_Init", "PMI2_Init", "PMIx_Init"},
+             [&](const char* symbol) { return file.defines(symbol); });
+}
+
+// Otherwise the loader is still at work, and the next look will see more.
+bool is_whole(const std::vector<Object>& objects) {
+  return !any(objects, [&](const Object& user) {
+    return any(user.elf->needed(), [&](std::string_view needed) {
+      return !any(objects, [&](const Object& one) {
+        return one.name == needed || base_name(one.path) == base_name(needed);
+      });
+    });
+  });
+}
+
+}  // namespace
+
+// Held open, a container's files outlast a program that aborts at once.
+std::string Sighter::root_of(const std::string& folder) {
+  const std::string space = link_text(folder + "/ns/mnt");
+  if (space == link_text("/proc/self/ns/mnt")) return "";
+  if (roots_.count(space) == 0 && roots_.size() < most_roots) {
+    roots_[space] = Fd(::open((folder + "/root").c_str(), O_PATH | O_CLOEXEC));
+  }
+  const auto root = roots_.find(space);
+  return root == roots_.end() ? folder + "/root"
+                              : "/proc/self/fd/" + std::to_string(root->second.get());
+}
+
+const Object& Sighter::open(const std::string& identity, const std::string& path,
+                            const std::string& root) {
+  Object& object = files_[identity];
+  if (object.elf && object.elf->good()) return object;
+  object.path = root + path;
+  object.elf = ElfFile::open(object.path);
+  object.name = object.elf->soname().empty() ? base_name(path) : object.elf->soname();
+  return object;
+}
+
+std::optional<Image> Sighter::look_at(pid_t process) {
+  const std::string folder = "/proc/" + std::to_string(process);
+  const std::string maps = read_file(folder + "/maps", longest_listing).value_or("");
+  const std::string variables = read_file(folder + "/environ", longest_listing).value_or("");
+  // Read last, it also shows that the process has lived through the other reads.
+  const std::string program = link_text(folder + "/exe");
+  // Servers hold the same words as their clients, and so does a task that is still our launcher.
+  if (is_mpi_launcher(program) || starts_with(base_name(program), "mpi-check")) return std::nullopt;
+  const std::string root = root_of(folder);
+  if (files_.size() > most_files) files_.clear();
+
+  std::vector<Object> objects(1);
+  for (const std::string& line : split(maps, "\n")) {
+    const size_t slash = line.find('/');
+    const Words columns = split(line.substr(0, slash), " ");
+    if (slash == std::string::npos || columns.size() < 5 || !contains(columns[1], "x")) continue;
+    const std::string path = line.substr(slash);
+    const Object& object = open(columns[3] + columns[4] + path, path, root);
+    const auto is_known = [&](const Object& known) { return known.elf == object.elf; };
+    if (!object.elf->good() || any(objects, is_known)) continue;
+    if (path == program) {
+      objects[0] = {program, object.path, object.elf};
+    } else {
+      objects.push_back(object);
+    }
+  }
+  // ldd maps a program and never runs it. Its program is the loader.
+  Environment env(split(variables, std::string_view("\0", 1)));
+  if (!objects[0].elf || objects[0].elf->defines("_rtld_global") ||
+      env.has("LD_TRACE_LOADED_OBJECTS")) {
+    return std::nullopt;
+  }
+  const bool has_mpi =
+      any(objects, [](const Object& object) { return serves_ranks(*object.elf); }) ||
+      may_embed_pmi(*objects[0].elf);
+  if (!has_mpi || !is_whole(objects)) return std::nullopt;
+  return Image(std::move(objects), std::move(env));
+}
+
+}  // namespace mpicheck::watcher

@@ -1,0 +1,28 @@
+// The watcher notices through /proc when tasks that stay on Slurm's server load an MPI that cannot
+// reach it. A step has one, on one node. It only ever writes a warning.
+#pragma once
+
+#include "launch/ledger.hpp"
+#include "launch/step.hpp"
+#include "launch/ticket.hpp"
+
+namespace mpicheck::watcher {
+
+// The watcher is the launcher's own file under this name, so it is in reach in any container.
+constexpr const char* process_name = "mpi-check-watcher";
+constexpr const char* brief_variable = "MPI_CHECK_WATCH";
+constexpr int ledger_fd = 3;
+
+struct Brief {
+  Ticket ticket;
+  Words command;
+  auto fields() { return std::tie(ticket, command); }
+};
+
+// For the launcher of a task that is about to start on Slurm's server.
+void watch_if_opaque(const Brief& brief, const Environment& env, const Step& step, Ledger& ledger);
+
+// The watcher's own main function.
+int run();
+
+}  // namespace mpicheck::watcher

@@ -158,6 +158,16 @@ class Reader {
   bool may_have_left_ = false;  // or changed its arguments
 };
 
+// The word after the text becomes $0, which is as good as an argument if the text uses it.
+ShellText inline_text(const Words& command, size_t index) {
+  ShellText script{command[0] + " -c", command[index], index + 2};
+  for (size_t at = 0; (at = script.text.find("$0", at)) != std::string::npos;) {
+    script.text[++at] = '1';
+    script.first_argument = index + 1;
+  }
+  return script;
+}
+
 }  // namespace
 
 ShellWrapper ShellWrapper::read(std::string_view text, const Environment& env) {
@@ -169,8 +179,7 @@ std::optional<ShellText> shell_text(const Words& command) {
   for (size_t index = 1; index < command.size(); ++index) {
     const std::string& word = command[index];
     if (!starts_with_any(word, {"-", "+"})) {
-      // The word after the text of -c becomes $0.
-      if (is_inline) return ShellText{command[0] + " -c", word, index + 2};
+      if (is_inline) return inline_text(command, index);
       const auto text = read_file(word);
       return text ? std::optional(ShellText{word, *text, index + 1}) : std::nullopt;
     }

@@ -15,6 +15,10 @@ namespace {
 // With these, a program finds the server of Slurm, or of an mpirun that a script has started.
 constexpr std::array server_variables = {"PMI_FD", "PMI_PORT", "PMIX_NAMESPACE"};
 
+bool has_two_mpis(const Assessment& assessment) {
+  return any(assessment.findings, [](const Finding& one) { return one.kind == Kind::TwoMpis; });
+}
+
 }  // namespace
 
 const Situation& Judge::situation() {
@@ -29,9 +33,7 @@ const Situation& Judge::situation() {
 
 std::optional<Judge::Fault> Judge::judge(Facts facts, Situation situation) const {
   Assessment assessment = assess(facts, situation);
-  const bool is_mixed_up =
-      any(assessment.findings, [](auto& one) { return one.kind == Kind::TwoMpis; });
-  if (!facts.calls_init || (assessment.verdict != Verdict::Mismatch && !is_mixed_up)) {
+  if (!facts.calls_init || (assessment.verdict != Verdict::Mismatch && !has_two_mpis(assessment))) {
     return std::nullopt;
   }
   return Fault{std::move(facts), std::move(situation), std::move(assessment)};
@@ -80,7 +82,9 @@ void Judge::report(const Fault& fault, const std::string& evidence) {
   Messages messages;
   for (const Finding& finding : fault.assessment.findings) {
     const auto is_the_same = [&](const Message& old) { return old.kind == finding.kind; };
-    const bool is_cause = finding.kind == Kind::TwoMpis || finding.severity == Severity::Error;
+    // Of two MPIs, it is chance which one is judged against the server.
+    const bool is_cause = has_two_mpis(fault.assessment) ? finding.kind == Kind::TwoMpis
+                                                         : finding.severity == Severity::Error;
     if (!is_cause || any(said, is_the_same)) continue;
     Message& message = messages.emplace_back(finding.message());
     message.severity = Severity::Warning;

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Installs what the tests need, builds, and runs them.
-# Usage: run.sh [unit|cluster|sanitizers|packages|debian13]... [-- PYTEST OPTION...]
+# Usage: run.sh [unit|cluster|applications|sanitizers|packages|debian13]... [-- PYTEST OPTION...]
 # The default is unit and cluster.
 set -euo pipefail
 # shellcheck source=tests/setup.sh
@@ -8,7 +8,7 @@ source "$(dirname "$0")/setup.sh"
 
 parts=()
 while [[ $# -gt 0 && $1 != -- ]]; do
-  [[ $1 =~ ^(unit|cluster|sanitizers|packages|debian13)$ ]] || { echo "unknown part: $1" >&2 && exit 2; }
+  [[ $1 =~ ^(unit|cluster|applications|sanitizers|packages|debian13)$ ]] || { echo "unknown part: $1" >&2 && exit 2; }
   parts+=("$1")
   shift
 done
@@ -36,6 +36,12 @@ prepare_cluster() {
 cluster() {
   prepare_cluster
   run_pytest cluster
+}
+
+applications() {
+  prepare_cluster
+  install_packages lammps gromacs python3-h5py-mpi linux-perf valgrind
+  run_pytest applications
 }
 
 # sanitized NAME TEST TARGET FLAGS [CMAKE OPTION...]
@@ -99,6 +105,7 @@ for part in "${parts[@]}"; do
   case $part in
     unit) unit ;;
     cluster) cluster ;;
+    applications) applications ;;
     sanitizers) sanitizers ;;
     packages) packages ;;
     debian13) debian13 ;;

@@ -179,10 +179,14 @@ def test_syslog_has_one_line_for_each_step_with_a_finding(cluster, shop):
         cluster.set_plugstack("default=warn log=syslog")
         for options in ([], ["--mpi=pmi2"], ["--mpi-check"], ["--mpi-check=strict"]):
             cluster.run("srun", *UNEVEN, *options, hello)
+        cluster.run("srun", *UNEVEN, cluster.script("names.sh", hello))
+        for option in ("--mpi-check", "--mpi-check=strict"):
+            for tool in (["perl", "-e", "exec @ARGV"], ["ldd"]):
+                cluster.run("srun", *UNEVEN, option, *tool, hello)
     cluster.run("python3", "-c", f"import socket; socket.socket(1, 2).sendto(b'end', '{dev}/log')")
     lines = [json.loads(line.split("mpi-check: ", 1)[1])
              for line in cluster.finish(daemon).stdout.splitlines()
              if "mpi-check: " in line]
     assert [(line["mode"], line["action"], line["findings"][0]["id"]) for line in lines] == [
         ("warn", "ran", "pmi-mismatch"), ("fix", "bridged", "pmi-mismatch"),
-        ("strict", "refused", "pmi-mismatch")]
+        ("strict", "refused", "pmi-mismatch")] * 2

@@ -58,7 +58,7 @@ bool is_healthy(const Scenario& plan) {
   if (!has_sound_network(plan) && may_ask_a_node_that_has_left(plan)) return false;
   const TaskPlan& first = plan.tasks[0];
   const auto spoils_task = [&](const TaskPlan& task) {
-    if (task.need == Need::Refusal) return true;
+    if (task.need == Need::Refusal || (plan.refuses_on_call && task.calls_pmi)) return true;
     if (plan.is_solitary()) return task.mishap == Mishap::DiesInProlog || task.killed_at != never;
     return task.mishap != Mishap::None || task.calls_pmi != first.calls_pmi ||
            task.protocol != first.protocol;

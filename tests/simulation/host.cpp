@@ -29,8 +29,10 @@ rules::Setup setup_for(const Scenario& plan, int node, bool trace) {
 
 rules::Wish wish_of(const Scenario& plan, int rank) {
   rules::Wish wish{plan.tasks[rank].need};
+  const Message refusal{Kind::MissingLibrary, Severity::Error, "refused", {}, "", Action::Refused};
+  if (plan.refuses_on_call) wish.on_call = {refusal};
   if (wish.need == Need::Refusal) {
-    wish.on_slurm = {{Kind::MissingLibrary, Severity::Error, "refused", {}, "", Action::Refused}};
+    wish.on_slurm = {refusal};
   } else if (plan.has_findings) {
     wish.on_slurm = wish.on_bridge = {{Kind::NoHome, Severity::Warning, "a finding"}};
   }

@@ -14,6 +14,7 @@ namespace {
 
 // A run that never meets one of these proves nothing about it.
 constexpr std::array must_be_seen = {"reason refusal",
+                                     "refusal at a call",
                                      "reason abort",
                                      "reason hopeless",
                                      "reason fault",

@@ -160,6 +160,7 @@ bool Oracle::refusal_was_asked() const {
       return truth_.ranks[other].server == Choice::Slurm &&
              plan_.tasks[other].need != Need::Nothing;
     };
+    if (plan_.refuses_on_call && truth_.ranks[rank].has_called) return true;
     return task.need == Need::Refusal ||
            (task.need == Need::Bridge && any_below(plan_.task_count(), is_on_slurm));
   });
@@ -187,6 +188,7 @@ void Oracle::task_is_refused() const {
 }
 
 void Oracle::fence_ends(size_t move, const std::string& data) const {
+  require(!plan_.refuses_on_call, "a program that was to be refused got through a fence");
   size_t size = 0;
   for (int node = 0; node < plan_.node_count(); ++node) {
     const auto is_member = [&](int rank) { return plan_.script[move].involves(rank); };
@@ -207,7 +209,8 @@ bool Oracle::a_cut_off_node_may_refuse() const {
     const Time asked_at = std::min(truth_.ranks[rank].asked_at, truth_.clock.now());
     const bool has_waited = truth_.clock.awake_since(asked_at) >= to_leave_the_hub_to_refuse;
     const bool was_cut = !plan_.nodes[task.node].outages.empty() || truth_.hub_is_dead;
-    return task.need >= Need::Bridge && was_cut && (has_waited || plan_.node_count() == 1);
+    return (task.need >= Need::Bridge || plan_.refuses_on_call) && was_cut &&
+           (has_waited || plan_.node_count() == 1);
   });
 }
 
@@ -256,7 +259,7 @@ void Oracle::step_is_killed(Reason reason) {
   };
   switch (reason) {
     case Reason::Refusal:
-      truth_.seen.insert("reason refusal");
+      truth_.seen.insert(plan_.refuses_on_call ? "refusal at a call" : "reason refusal");
       require(refusal_was_asked(), "ended for a refusal that nobody asked for");
       break;
     case Reason::Abort:

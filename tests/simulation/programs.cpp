@@ -125,7 +125,7 @@ void Host::start_twin(int rank) {
 void Host::init(int rank) {
   const Protocol protocol = plan_.tasks[rank].protocol;
   if (truth_.ranks[rank].move > 0) truth_.seen.insert("second program");
-  truth_.ranks[rank].has_process = true;
+  truth_.ranks[rank].has_process = truth_.ranks[rank].has_called = true;
   truth_.ranks[rank].inside_mpi = protocol == Protocol::Pmix;
   processes_[rank] = {++last_process_, true};
   in_agent([&](Node& node) {

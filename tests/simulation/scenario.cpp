@@ -20,6 +20,10 @@ class Author {
     for (int left = draw_.one_of({0, 0, 1, 1, 2}); left > 0; --left) add_mishap();
     for (int left = draw_.one_of({0, 0, 1, 1, 2, 3}); left > 0; --left) add_trouble();
     if (draw_.chance(25)) suspend();
+    const bool is_wrapped =
+        !it_.mixed && !it_.terminal && it_.task_count() > 1 &&
+        !any(it_.tasks, [](const TaskPlan& task) { return task.need != Need::Either; });
+    it_.refuses_on_call = is_wrapped && draw_.chance(20);
     return std::move(it_);
   }
 

@@ -92,6 +92,7 @@ struct Scenario {
   bool shell = false;  // under --pty, only the first task stays
   bool keeps_going = false;
   bool has_findings = false;
+  bool refuses_on_call = false;  // as strict does behind a wrapper
   bool wants_roster = false;
   Time latency = 1;  // at most
   Time epilog = 0;   // at most

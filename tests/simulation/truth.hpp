@@ -19,6 +19,7 @@ struct RankTruth {
   size_t move = 0;          // the present one
   size_t fenced_up_to = 0;  // one past the last fence that it has entered
   bool has_process = false;
+  bool has_called = false;
   bool inside_mpi = false;
   bool left_mpi = false;     // without finalizing
   bool written_off = false;  // by libpmix, which goes on without it

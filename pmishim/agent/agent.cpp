@@ -153,13 +153,6 @@ void Agent::say(const Message& message) {
   write_all(launch::voice_fd, render(message));
 }
 
-// A refusal on the step's only node has left nothing to kill, unless it came at a rank's call.
-void Agent::kill_step(rules::Reason reason) {
-  if (reason != rules::Reason::Refusal || !node_->setup().one_node() ||
-      node_->sessions().any_process())
-    cancel_step();
-}
-
 // Where there is no srun to tell. Our own tasks go even if the controller cannot be reached.
 void Agent::cancel_step() {
   const std::string scancel = find_slurm_command("scancel", env_);

@@ -44,7 +44,7 @@ class Agent : rules::Node::Port {
   void log_findings() override;
   void trace(const std::string& text) override;
   void say(const Message& message) override;
-  void kill_step(rules::Reason reason) override;
+  void kill_step(rules::Reason /*reason*/) override { cancel_step(); }
   void leave() override;
 
   io::Loop& loop_;

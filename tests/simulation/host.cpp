@@ -128,7 +128,7 @@ void Host::refuse_task(size_t task, int exit_code) {
 
 void Host::kill_step(rules::Reason reason) {
   truth_.seen.insert("ended by a node");
-  if (reason != rules::Reason::Refusal || plan_.node_count() > 1) oracle_.step_is_killed(reason);
+  oracle_.step_is_killed(reason);
 }
 
 // The agent sees the process go at once, and gets its status after the epilog.

@@ -87,7 +87,10 @@ void Node::give_up_on_hub() {
                                     : wording::hub_unreachable(name, setup_.join.settings));
   }
   handle(Stop{vote.exit_code});
-  port_.kill_step(reason);
+  // A refusal on the step's only node leaves nothing to kill, unless it came at a rank's call.
+  if (reason != Reason::Refusal || !setup_.one_node() || vote.taken == Choice::Bridge) {
+    port_.kill_step(reason);
+  }
 }
 
 }  // namespace mpicheck::rules

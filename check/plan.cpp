@@ -16,7 +16,7 @@ class Planner {
       : facts_(facts), assessment_(assessment), situation_(situation), ticket_(ticket) {}
 
   Plan make() {
-    if (may_be_bridged() && !farm()) plan_.offer = offer_for(facts_, situation_);
+    if (may_be_bridged() && !stays_apart()) plan_.offer = offer_for(facts_, situation_);
     plan_.calls_srun = assessment_.route == Route::Srun;
     plan_.need = need();
     if (is_direct() && any(assessment_.findings, [this](auto& one) { return refuses(one); })) {
@@ -47,7 +47,9 @@ class Planner {
 
   // A task farm wants its separate copies, whatever the site's default says.
   bool farm() const { return !ticket_.asked && !sign_of_farm_.empty(); }
-  bool repairs() const { return ticket_.mode >= Mode::Fix && !farm(); }
+  // A task with no MPI in sight still follows the step's other programs, whose world it may share.
+  bool stays_apart() const { return farm() && (facts_.runtime() != nullptr || ticket_.typed_none); }
+  bool repairs() const { return ticket_.mode >= Mode::Fix && !stays_apart(); }
   bool prefers_bridge() const { return plan_.need == Need::Either || plan_.need == Need::Bridge; }
 
   // Of Slurm's servers, only pmi2 spawns.

@@ -36,6 +36,8 @@ with h5py.File("squares.h5", "w", driver="mpio", comm=world) as file:
     file.create_dataset("squares", (world.size,), "i")[world.rank] = world.rank ** 2
 with h5py.File("squares.h5", driver="mpio", comm=world) as file:
     print(sum(file["squares"]))"""
+# Debian has two builds of h5py, and under srun takes the serial one unless it is told.
+PARALLEL = {"H5PY_ALWAYS_USE_MPI": 1}
 FRONTS = pytest.mark.parametrize("front", [["./bind.sh"], ["strace", "-o", "/dev/null", "-e", "trace=none"]],
                                  ids=["script", "tool"])
 
@@ -73,12 +75,12 @@ def test_gromacs(fixing, front):
 @FRONTS
 def test_parallel_h5py(fixing, front):
     script = fixing.script("squares.py", SQUARES, "/usr/bin/python3")
-    result = fixing.run("srun", *UNEVEN, *front, script)
+    result = fixing.run("srun", *UNEVEN, *front, script, env=PARALLEL)
     assert result.stdout.split() == ["14"] * 4, repaired(result)
 
 
 def test_mpi_through_another_package_gets_a_warning(fixing):
-    result = fixing.run("srun", *UNEVEN, "python3", "-c", "import h5py")
+    result = fixing.run("srun", *UNEVEN, "python3", "-c", "import h5py", env=PARALLEL)
     assert messages(result) == ["pmi-mismatch"] and "seen running" in result.stderr, shown(result)
 
 

@@ -88,14 +88,14 @@ def test_strict_without_the_plugin(cluster, bind, hello):
 
 
 def test_a_wrapper_that_makes_the_match_is_believed(cluster, shop):
-    """MPICH 5.0 speaks what it is told to."""
+    """MPICH 5.0 speaks what it is told to, and Slurm rejects its PMI-2."""
     cluster.set_plugstack("default=strict")
     program = shop.program("mpich-5.0").path
-    (cluster.work / "settings.sh").write_text("export MPIR_CVAR_PMI_VERSION=$(echo x)\n")
-    for setting in ("export MPIR_CVAR_PMI_VERSION=x", ". ./settings.sh"):
-        wrapper = cluster.script("pmix.sh", f'{setting}\nexec "$@"')
-        result = cluster.run("srun", "-N1", "-n2", "--mpi=pmix", wrapper, program,
-                             env={"MPIR_CVAR_PMI_VERSION": "1"})
+    (cluster.work / "settings.sh").write_text("export MPIR_CVAR_PMI_VERSION=$(echo 1)\n")
+    for setting in ("export MPIR_CVAR_PMI_VERSION=1", ". ./settings.sh"):
+        wrapper = cluster.script("pins.sh", f'{setting}\nexec "$@"')
+        result = cluster.run("srun", "-N1", "-n2", "--mpi=pmi2", wrapper, program,
+                             env={"MPIR_CVAR_PMI_VERSION": "2"})
         assert_world(result, 2)
         assert not messages(result), shown(result)
 

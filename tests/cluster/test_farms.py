@@ -81,11 +81,11 @@ def test_one_broken_case_does_not_end_the_others(cluster, shop, hello):
     assert result.returncode == 127 and result.stdout.count("size=1") == 3, shown(result)
 
 
-def test_an_input_file_for_each_task(cluster, hello):
-    cluster.run("touch", "in", "in.0", "in.1").check_returncode()
-    result = as_on_plain_slurm(cluster, "-N2", "-n2", "--input=in.%t", hello)
-    assert messages(result) == ["pmi-mismatch"] and "--input" in result.stderr
-    assert_world(cluster.run("srun", "-N2", "-n2", "--input=in", hello), 2)
+def test_programs_that_match_stay_one_world_when_one_is_in_a_script(cluster, shop):
+    program = shop.program("openmpi").path
+    (cluster.work / "coupled.conf").write_text(f"0-2 {program}\n3 {cluster.script('part.sh', program)}\n")
+    cluster.set_plugstack("default=fix")
+    assert_world(cluster.run("srun", *UNEVEN, "--mpi=pmix", "--multi-prog", "coupled.conf"))
 
 
 def test_a_program_that_asks_for_its_task_number(cluster, shop):

@@ -112,9 +112,6 @@ def test_site_default_leaves_a_task_farm_alone(cluster, hello, options, env):
 def test_site_default_looks_through_what_is_plain(cluster, hello):
     cluster.set_plugstack("default=fix")
     assert_world(cluster.run("srun", *UNEVEN, "env", "A=b", "nice", "-n", "1", hello, "--mpi=none"))
-    script = cluster.script("opaque.sh", f"exec {hello}")
-    result = cluster.run("srun", *UNEVEN, script)
-    assert fault_in(result, 4) == "runs-alone" and not messages(result)
 
 
 @pytest.mark.parametrize("client, kind", [("mpich-3.2", "none"), ("openmpi", "pmi2"),

@@ -27,7 +27,7 @@ def test_a_checkpoint_is_written_after_the_other_ranks_have_left(cluster, shop):
 def test_results_are_written_after_the_other_ranks_have_left(cluster, shop):
     # One task on each node: Slurm's pmix kills the step a second after a neighbour has left like this.
     command = ("-N2", "--mpi=pmix", binder(cluster), endings(shop, "openmpi"), "no-finalize", WRITING)
-    compare(cluster, lambda trial: trial.run(*command), [*world(2), "results written"])
+    compare(cluster, lambda trial: trial.run(*command), [*world(2), "results written"], said=["pmix-fence"])
 
 
 @pytest.mark.parametrize("mpi, ending", [pytest.param("openmpi-5.0", "crash", marks=pytest.mark.sanitized),

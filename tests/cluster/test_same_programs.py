@@ -35,18 +35,18 @@ def caller(shop, mpi):
   return MPI_Finalize();""")
 
 
-@pytest.mark.parametrize("outer, kind, inner", [("openmpi", "pmix", "mpich-3.2"),
-                                                ("mpich-3.2", "pmi2", "mpich-4.3")])
-def test_a_rank_runs_a_helper_that_uses_mpi_by_itself(cluster, shop, outer, kind, inner):
+@pytest.mark.parametrize("outer, kind, inner, first", [("openmpi", "pmix", "mpich-3.2", ["pmix-fence"]),
+                                                       ("mpich-3.2", "pmi2", "mpich-4.3", [])])
+def test_a_rank_runs_a_helper_that_uses_mpi_by_itself(cluster, shop, outer, kind, inner, first):
     helper = f"env -u PMI_FD -u PMI_RANK -u PMI_SIZE {counter(shop, inner)}"
     words = (*TWO_NODES, f"--mpi={kind}", binder(cluster), caller(shop, outer), helper)
-    compare(cluster, lambda trial: trial.run(*words), ["0 of 1", "status 0"], said=["second-process"])
+    compare(cluster, lambda trial: trial.run(*words), ["0 of 1", "status 0"], said=[*first, "second-process"])
 
 
 def test_a_helper_on_pmix_is_kept_out_and_the_ranks_go_on(cluster, shop):
     result = cluster.run("srun", *TWO_NODES, "--mpi-check", binder(cluster), caller(shop, "mpich-3.2"),
                          counter(shop, "openmpi"), timeout=20)
-    assert (result.returncode, messages(result)) == (0, ["second-process"]), shown(result)
+    assert (result.returncode, messages(result)) == (0, ["pmi-mismatch", "second-process"]), shown(result)
 
 
 @pytest.mark.parametrize("mpi, outcome, said", [("openmpi-5.0", "joined", []),
@@ -62,7 +62,7 @@ def test_two_pmix_libraries_in_one_process(cluster, shop, mpi, outcome, said):
   return MPI_Barrier(MPI_COMM_WORLD) || MPI_Finalize();""")
     result = cluster.run("srun", *TWO_NODES, "--mpi-check", binder(cluster), program, timeout=30)
     assert (result.returncode, result.stdout) == (0, f"{outcome}\n" * 2), shown(result)
-    assert sorted(set(messages(result))) == said, shown(result)
+    assert sorted(set(messages(result))) == ["pmi-mismatch", *said], shown(result)
 
 
 @pytest.mark.parametrize("layout, lines", [(["-n1"], ["0 of 1"]), (TWO_NODES, ["0 of 2", "1 of 2"])])
@@ -94,7 +94,7 @@ def test_a_crash_after_finalize_costs_no_results(cluster, shop, mpi):
 def test_a_crash_before_finalize_still_ends_the_step(cluster, shop, mpi, nodes):
     program = small(shop, "early-crash", mpi, "if (rank == 1) raise(SIGKILL); pause();")
     result = cluster.run("srun", f"-N{nodes}", "-n2", "--mpi-check", binder(cluster), program, timeout=20)
-    assert (result.returncode, messages(result)) == (137, ["rank-ended"]), shown(result)
+    assert (result.returncode, messages(result)) == (137, ["pmi-mismatch", "rank-ended"]), shown(result)
 
 
 def test_a_task_in_a_network_of_its_own(cluster, shop):

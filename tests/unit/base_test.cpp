@@ -123,6 +123,18 @@ BOOST_AUTO_TEST_CASE(srun_options_as_getopt_takes_them) {
   BOOST_TEST(!plugin::SrunOptions::parse({"srun", "--m", "--", "--mem=1"}).multi_prog);
 }
 
+BOOST_AUTO_TEST_CASE(srun_options_that_give_each_task_its_own_input) {
+  const auto differs = [](const char* line) {
+    return plugin::SrunOptions::parse(split(line, " ")).own_input;
+  };
+  for (const char* line : {"-i in.%t", "-iin.%4t", "--input=in.%N", "--input in.%n", "--inp=%t"}) {
+    BOOST_TEST(differs(line), line);
+  }
+  for (const char* line : {"-i in", "--input=in.%j", "--input=%%t", "-o out.%t", "-i all -o %t"}) {
+    BOOST_TEST(!differs(line), line);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(srun_options_that_keep_a_step_going) {
   const auto read = [](const char* line, const Words& variables = {}) {
     const auto options = plugin::SrunOptions::parse(split(line, " "), Environment(variables));

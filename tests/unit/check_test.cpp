@@ -95,6 +95,35 @@ BOOST_AUTO_TEST_CASE(every_plan_keeps_the_promise) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(nothing_is_certain_behind_a_wrapper) {
+  for (const auto sight : {Target::Sight::Written, Target::Sight::Possible}) {
+    Facts facts = facts_with(mpich_family, {wire});
+    facts.target.sight = sight;
+    for (const Mode mode : {Mode::Strict, Mode::Fix}) {
+      const Plan plan = plan_for(facts, two_nodes(Server::None), {mode, false});
+      BOOST_TEST((plan.need == Need::Either));
+      BOOST_TEST(refuses(plan.on_call) == (mode == Mode::Strict));
+      BOOST_TEST(plan.on_call.size() + plan.on_bridge.size() == 1);
+      BOOST_TEST((sight == Target::Sight::Written || plan.on_bridge.empty()));
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(only_the_user_merges_a_farm) {
+  for (const auto sign :
+       {&Ticket::typed_none, &Ticket::multi_prog, &Ticket::own_input, &Ticket::mixed}) {
+    for (const Mode mode : {Mode::Strict, Mode::Fix, Mode::Bridge}) {
+      Ticket ticket{mode};
+      ticket.*sign = true;
+      const Facts facts = facts_with(mpich_family, {wire});
+      const Plan plan = plan_for(facts, two_nodes(Server::None), ticket);
+      BOOST_TEST((plan.need == Need::Slurm && plan.offer.empty() && plan.on_slurm.size() == 1));
+      ticket.asked = true;
+      BOOST_TEST((plan_for(facts, two_nodes(Server::None), ticket).need >= Need::Bridge));
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(needs_of_a_program_with_no_mpi_in_sight) {
   Facts facts;
   facts.command = {"script"};

@@ -106,7 +106,8 @@ def test_a_wrapper_hides_no_finding(cluster, shop, bind):
     mixed = shop.compile("behind/mixed", "mpi_hello.c", *flags_for("mpich-3.2"), "-Wl,--no-as-needed",
                          library, f"-Wl,-rpath,{library.parent}")
     lib = conda_prefix("mpich-3.2") / "lib"
-    lost = shop.compile("behind/lost", "mpi_hello.c", *[f for f in flags_for("mpich-3.2") if "rpath" not in f])
+    lost = shop.compile("behind/lost", "mpi_hello.c",
+                        *[flag for flag in flags_for("mpich-3.2") if "rpath" not in flag])
     run = ("srun", *UNEVEN, "--mpi=pmi2", "--mpi-check")
     for program, finding in ((mixed, "two-mpis"), (lost, "missing-library")):
         bare, wrapped = cluster.run(*run, program), cluster.run(*run, bind, program)
@@ -131,7 +132,8 @@ def test_a_conda_environment_is_searched(fixing, shop, hello):
     for folder in ("bin", "conda-meta"):
         (environment / folder).mkdir(parents=True)
     shutil.copy(hello, environment / "bin/solver")
-    tool = fixing.script("conda", "import os, sys\nos.execv(sys.argv[3] + '/bin/' + sys.argv[4], sys.argv[4:])",
+    tool = fixing.script("conda", "import os, sys\n"
+                         "os.execv(sys.argv[3] + '/bin/' + sys.argv[4], sys.argv[4:])",
                          "/usr/bin/python3")
     assert_world(fixing.run("srun", *UNEVEN, tool, "run", "-p", environment, "solver"))
 
@@ -163,8 +165,8 @@ def test_the_sites_default_repairs_the_users_python(fixing, bind, package, comma
 
 
 def test_strict_runs_python_that_never_reaches_its_import(cluster):
-    script = cluster.script("maybe.py", f"import sys\nif sys.argv[1:]:\n    from mpi4py import MPI\n    {SUM}\n"
-                            "print('done')", "/usr/bin/python3")
+    script = cluster.script("maybe.py", "import sys\nif sys.argv[1:]:\n    from mpi4py import MPI\n"
+                            f"    {SUM}\nprint('done')", "/usr/bin/python3")
     result = cluster.run("srun", *UNEVEN, "--mpi-check=strict", script)
     assert (result.returncode, result.stdout, result.stderr) == (0, "done\n" * 4, ""), shown(result)
     result = cluster.run("srun", *UNEVEN, "--mpi-check=strict", script, "parallel")

@@ -35,7 +35,8 @@ def test_a_script_that_spells_the_program_out(cluster, hello, mode):
     assert_world(cluster.run("bash", "-c", result.stderr.split("This works: ")[1].splitlines()[0]))
 
 
-@pytest.mark.parametrize("mode, layout", [("warn", UNEVEN), ("fix", ["-N2", "-n2"]), ("fix", ["-N4", "-n12"])])
+@pytest.mark.parametrize("mode, layout", [("warn", UNEVEN), ("fix", ["-N2", "-n2"]),
+                                          ("fix", ["-N4", "-n12"])])
 def test_a_computed_name(cluster, slow, mode, layout):
     cluster.set_plugstack(f"default={mode}")
     script = cluster.script("computed.sh", f'sleep 0.1; (sh -c "$(echo {slow}); true"; true)')

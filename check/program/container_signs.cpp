@@ -71,8 +71,9 @@ std::optional<uint32_t> number_after(const Words& options, const std::string& na
   const Words words = split(join(options, " "), " =");
   for (size_t index = 0; index < words.size(); ++index) {
     const std::string& word = words[index];
-    if (one_of(word, {name, letter}) && index + 1 < words.size())
+    if (one_of(word, {name, letter}) && index + 1 < words.size()) {
       return to_number<uint32_t>(words[index + 1]);
+    }
     if (starts_with(word, letter)) return to_number<uint32_t>(word.substr(letter.size()));
   }
   return std::nullopt;
@@ -81,13 +82,15 @@ std::optional<uint32_t> number_after(const Words& options, const std::string& na
 // A wrong guess would lock the ranks out, so only the command's own options count.
 void find_ids(const Words& command, launch::Passage& passage) {
   const auto container = find_container(command);
-  if (!container || !container->program_word) return;
+  if (!container) return;
+  if (has(command, "--fakeroot")) passage.user = passage.group = 0;
+  if (!container->program_word) return;
   const Words options(command.begin() + static_cast<ptrdiff_t>(container->engine_word),
                       command.begin() + static_cast<ptrdiff_t>(*container->program_word));
   if (container->engine == ContainerCommand::Engine::Charliecloud) {
     passage.user = number_after(options, "--uid", "-u");
     passage.group = number_after(options, "--gid", "-g");
-  } else if (has(options, "--fakeroot") || has(options, "-f")) {
+  } else if (has(options, "-f")) {
     passage.user = passage.group = 0;
   }
 }

@@ -38,8 +38,9 @@ const launch::Passage& Inspector::passage_for(const launch::Ask& ask) {
 }
 
 Situation& Inspector::situation_for(const launch::Ask& ask, const Facts& facts) {
-  if (!situation_)
+  if (!situation_) {
     situation_ = Situation::on_this_node(ask.env, as_tasks_see(ask.ticket.installation));
+  }
   Situation& situation = *situation_;
   situation.layout = step_.layout;
   situation.local_tasks = static_cast<int>(step_.local_ranks.size());

@@ -53,8 +53,9 @@ std::optional<std::string> apptainers_setting(const Environment& env, const std:
 void lead_into_apptainer(launch::Start& start, const Task& task, const std::string& shim_folder) {
   const launch::Passage& passage = start.passage;
   const auto set = [&](const std::string& suffix, const std::string& value) {
-    for (const char* name : apptainers_names)
+    for (const char* name : apptainers_names) {
       start.edits.push_back(Edit::set(name + suffix, value));
+    }
   };
   const auto add = [&](const std::string& suffix, const char* separator, const std::string& item) {
     const std::string users = apptainers_setting(task.env, suffix).value_or("");

@@ -8,7 +8,7 @@ from expect import UNEVEN, assert_broken, assert_world, shown
 from harness import containers
 from harness.containers import inside
 
-CHECKED = ("srun", "--mpi-check")
+CHECKED = ("srun", "--quiet", "--mpi-check")  # A launch that follows another may say that it is queued.
 EVEN = ("-N2", "--ntasks-per-node=2")
 CLIENTS = ("mpich-3.2", "mpich-5.0", "openmpi-4.0", "openmpi-5.0", "intel-2021", "libpmi2")
 

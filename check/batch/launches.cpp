@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/system.hpp"
-#include "check/facts.hpp"
+#include "check/program/variables.hpp"
 
 namespace mpicheck::batch {
 namespace {
@@ -106,6 +106,8 @@ void read_srun(Launch& launch, const Segment& segment) {
   launch.type = type ? type->values[0].text : env.find(type_variable);
   launch.ticket.typed_none = type != nullptr && launch.type == "none";
   launch.ticket.multi_prog = segment.option({"multi-prog"}) != nullptr;
+  const Option* input = segment.option({"input"});
+  launch.ticket.own_input = input != nullptr && contains(input->values[0].text, "%");
   read_mode(launch, env.get(mode_variable));
   read_own_command(launch);
   change_folder(launch, segment.option({"chdir"}));
@@ -134,7 +136,7 @@ void read_mpirun(Launch& launch, const Segment& segment) {
     if (equals == std::string::npos) continue;
     if (values.back().known) {
       launch.env.set(entry.substr(0, equals), entry.substr(equals + 1));
-    } else if (!variables_that_matter(Environment({entry})).entries().empty()) {
+    } else if (can_change_facts(entry.substr(0, equals))) {
       launch.doubts.push_back(unknown_word(values.back()));
     }
   }
@@ -149,10 +151,9 @@ Words doubts_about(const Call& call, const Segment& segment) {
   Words doubts;
   for (const std::string& change : call.unseen_changes) doubts.push_back(change + " was not run");
   for (const auto& [name, line] : call.doubted_variables) {
-    const bool matters = name == type_variable ? !segment.option({"mpi"})
-                         : name == mode_variable
-                             ? !segment.option({"mpi-check"})
-                             : !variables_that_matter(Environment({name + "="})).entries().empty();
+    const bool matters = name == type_variable   ? !segment.option({"mpi"})
+                         : name == mode_variable ? !segment.option({"mpi-check"})
+                                                 : can_change_facts(name);
     if (matters) doubts.push_back(fmt::format("what line {} makes of {} is not known", line, name));
   }
   return doubts;
@@ -164,7 +165,6 @@ std::vector<Launch> split_programs(Launch launch) {
   const auto path = path_from(launch.folder, name);
   const auto text = path ? read_file(*path, 60000) : std::nullopt;  // srun's own limit
   std::vector<Launch> launches;
-  launch.layout.reset();
   for (const std::string& line : split(text.value_or(""), "\r\n")) {
     const Words words = split(line, " \t");
     if (words.size() < 2 || starts_with(words[0], "#")) continue;
@@ -198,7 +198,8 @@ void add_launches(const Call& call, std::vector<Launch>& out) {
     launch.command = segment.command;
     launch.doubts = doubts_about(call, segment);
     (launch.by_srun() ? read_srun : read_mpirun)(launch, segment);
-    if (line.segments.size() > 1) launch.layout.reset();
+    launch.ticket.mixed = line.segments.size() > 1 || launch.ticket.multi_prog;
+    if (launch.ticket.mixed) launch.layout.reset();
     if (launch.obstacle.empty() && launch.command.empty()) continue;  // as in mpirun --version
     if (launch.obstacle.empty() && !launch.command[0].known) {
       launch.obstacle = unknown_word(launch.command[0]);

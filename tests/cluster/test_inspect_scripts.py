@@ -83,6 +83,10 @@ def test_the_check_on_a_line_in_a_directive_and_by_default(cluster, hello):
         ["refused", "none"], 1)
     cluster.set_plugstack("default=fix")
     assert treatments(f"srun {hello}\nsrun --mpi=none {hello}") == (["repaired", "none"], 1)
+    bind = cluster.script("bind.sh", 'exec "$@"')
+    farm = cluster.script("farm.sh", 'cd $SLURM_PROCID; exec "$@"')
+    assert treatments(f"srun {bind} {hello}\nsrun {farm} {hello}\nsrun -i case%t {hello}") == (
+        ["repaired", "none", "none"], 1)
 
 
 def test_ways_to_name_a_script_or_a_line(cluster, hello):

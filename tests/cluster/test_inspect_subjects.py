@@ -63,6 +63,24 @@ def test_a_python_extension_and_a_script_without_a_first_line(cluster, folder):
     assert (plain["verdict"], plain["findings"]) == ("undetermined", [])
 
 
+@pytest.mark.parametrize("body, expected, row", [
+    ('export CUDA_VISIBLE_DEVICES=$SLURM_LOCALID\nexec "$@"', ("written", False, False, 1), "behind "),
+    ('[ $# -gt 0 ] || complain "start it with srun"\nexec "$@"', ("written", False, False, 1), "behind "),
+    ('cd case$SLURM_PROCID\nexec "$@"', ("written", True, False, 1), "farm the tasks may be meant"),
+    ('module load mpi\nexec "$@"', ("written", False, True, 3), "doubt a wrapper changes"),
+    (None, ("possible", False, False, 1), "if it is really started")],
+    ids=["binding", "message", "farm", "module", "tool"])
+def test_a_wrapper_and_its_program(cluster, hello, body, expected, row):
+    front = [cluster.script("front.sh", body)] if body else ["gdb", "-batch", "-ex", "run", "--args"]
+    report = inspect(cluster, *front, hello)
+    assert (report["program"], report["behind"], report["verdict"]) == (
+        str(hello), [str(front[0])], "mismatch")
+    assert expected == (report["sight"], bool(report["separate_work"]), bool(report["doubts"]),
+                        report["status"])
+    text = cluster.run("mpi-check", "inspect", *front, hello).stdout
+    assert any(line.startswith(row) for line in squeezed(text)), text
+
+
 def test_an_option_of_ours_after_the_program(cluster, hello, folder):
     late = cluster.run("mpi-check", "inspect", hello, "-v", "--mpi", "pmi2")
     assert f"Did you mean: mpi-check inspect --mpi pmi2 {hello} -v\n" in late.stderr

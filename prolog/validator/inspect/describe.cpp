@@ -8,6 +8,9 @@
 namespace mpicheck::validator {
 namespace {
 
+constexpr const char* hidden_edits =
+    "a wrapper changes the environment in a way that was not followed";
+
 std::string describe_program(const Facts& facts, const Assessment& assessment) {
   const Target& target = facts.target;
   std::string text = row(is_library(facts) ? "library" : "program", target.path);
@@ -75,6 +78,15 @@ std::string why_undetermined(const Judgement& judgement) {
 std::string describe_front(const Target& target) {
   std::string text;
   if (!target.through.empty()) text += row("behind", join(target.through, ", "));
+  if (target.sight == Target::Sight::Possible) {
+    text +=
+        row("if", target.mpi4py.empty() ? "it is really started; it is only known to be an argument"
+                                        : "mpi4py is really imported; that is not certain");
+  }
+  if (target.hides_edits) text += row("doubt", hidden_edits);
+  if (!target.separate_work.empty()) {
+    text += row("farm", "the tasks may be meant to work apart: " + target.separate_work);
+  }
   return text;
 }
 
@@ -82,7 +94,12 @@ nlohmann::json json_of(const Judgement& judgement, const Premises& premises) {
   nlohmann::json result = as_json(judgement.facts, judgement.situation, judgement.assessment);
   const Target& target = judgement.facts.target;
   result["default"] = premises.default_type;
+  constexpr std::array sights = {"direct", "written", "possible"};
   result["behind"] = target.through;
+  result["sight"] = sights.at(static_cast<size_t>(target.sight));
+  result["separate_work"] = nullptr;
+  if (!target.separate_work.empty()) result["separate_work"] = target.separate_work;
+  result["doubts"] = target.hides_edits ? Words{hidden_edits} : Words{};
   for (const auto& [type, other] : judgement.outcomes) {
     result["types"][type] = {{"verdict", name_of(other.verdict)},
                              {"outcome", name_of(other.outcome)}};

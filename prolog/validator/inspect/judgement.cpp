@@ -73,10 +73,18 @@ Premises Premises::of_this_node(const InspectOptions& options) {
   return premises;
 }
 
+void Judgement::cast_doubt() {
+  in_doubt = true;
+  for (Finding& finding : assessment.findings) {
+    finding.severity = std::min(finding.severity, Severity::Warning);
+  }
+}
+
 ExitStatus Judgement::status() const {
   if (assessment.has(Severity::Error)) return would_fail;
   const Verdict verdict = assessment.verdict;
-  return verdict == Verdict::Match || verdict == Verdict::NotMpi ? fine : undetermined;
+  return (verdict == Verdict::Match && !in_doubt) || verdict == Verdict::NotMpi ? fine
+                                                                                : undetermined;
 }
 
 Facts gather(Words command, const Environment& env) {
@@ -112,7 +120,9 @@ Judgement judge(Facts facts, const Premises& premises) {
   if (!assessment.speaks.empty() || assessment.verdict == Verdict::Mismatch) {
     for (const std::string& type : types) outcomes[type] = assess_in(under_type(situation, type));
   }
-  return {std::move(facts), situation, std::move(assessment), std::move(outcomes)};
+  Judgement judgement{std::move(facts), situation, std::move(assessment), std::move(outcomes)};
+  if (judgement.facts.target.hides_edits) judgement.cast_doubt();
+  return judgement;
 }
 
 bool is_library(const Facts& facts) {

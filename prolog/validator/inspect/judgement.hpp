@@ -27,6 +27,10 @@ struct Judgement {
   Assessment assessment;
   std::map<std::string, Assessment> outcomes;  // under each type, if it uses PMI
 
+  bool in_doubt = false;
+
+  // The real launch may have other libraries or variables, so nothing found is certain.
+  void cast_doubt();
   ExitStatus status() const;
 };
 

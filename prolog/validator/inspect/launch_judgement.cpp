@@ -136,18 +136,15 @@ std::string try_to_judge(LaunchJudgement& result, const Premises& general) {
 
 ExitStatus LaunchJudgement::status() const {
   if (!judgement) return undetermined;
-  if (!launch.doubts.empty() && judgement->assessment.verdict != Verdict::NotMpi) {
-    return undetermined;
-  }
-  return treatment == Treatment::Repaired ? fine : judgement->status();
+  return treatment == Treatment::Repaired && !judgement->in_doubt ? fine : judgement->status();
 }
 
 LaunchJudgement judge_launch(Launch launch, const Premises& premises) {
   LaunchJudgement result{std::move(launch)};
   if (result.launch.obstacle.empty()) result.launch.obstacle = try_to_judge(result, premises);
-  if (!result.judgement || result.launch.doubts.empty()) return result;
-  for (Finding& finding : result.judgement->assessment.findings) {
-    finding.severity = std::min(finding.severity, Severity::Warning);
+  auto& judgement = result.judgement;
+  if (judgement && (!result.launch.doubts.empty() || judgement->facts.target.hides_edits)) {
+    judgement->cast_doubt();
   }
   return result;
 }

@@ -119,7 +119,7 @@ std::string describe_launch(const LaunchJudgement& result, bool colour) {
 nlohmann::json json_of_launch(const LaunchJudgement& result, const Premises& premises) {
   constexpr std::array treatments = {"none", "repaired", "refused"};
   const batch::Launch& launch = result.launch;
-  nlohmann::json json = {{"not_judged", launch.obstacle}};
+  nlohmann::json json = {{"not_judged", launch.obstacle}, {"doubts", Words{}}};
   if (result.judgement) {
     json = json_of(*result.judgement, premises);
     json["launcher"] = launch.by_srun() ? "srun" : result.launcher;
@@ -129,7 +129,7 @@ nlohmann::json json_of_launch(const LaunchJudgement& result, const Premises& pre
   }
   json["line"] = launch.line;
   json["command"] = launch.written;
-  json["doubts"] = launch.doubts;
+  for (const std::string& doubt : launch.doubts) json["doubts"].push_back(doubt);
   return json;
 }
 

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "check/json.hpp"
+#include "check/program/behind.hpp"
 #include "check/program/triage.hpp"
 #include "prolog/validator/inspect/describe.hpp"
 #include "prolog/validator/inspect/subjects.hpp"
@@ -52,6 +53,10 @@ std::string loader_input(const ElfFile& elf, const std::string& path) {
     words.push_back(dir_name(real_path(path)));
   }
   return join(words, {"\0", 1});
+}
+
+bool is_python_script(std::string_view start) {
+  return starts_with(start, "#!") && contains(start.substr(0, start.find('\n')), "python");
 }
 
 bool speaks_of_mpi(const ElfFile& elf) {
@@ -156,19 +161,19 @@ class Survey {
     // Mapping a file costs several times as much as reading its start.
     const auto start = read_file(path, 128);
     if (!start) return tell_errno(path);
+    // With a dot or a slash in front, it is not looked up on PATH.
+    const Words command = {starts_with_any(path, {"/", "."}) ? path : "./" + path};
+    const Environment& env = premises_.situation.env;
     std::string libraries;
     if (starts_with(*start, ELFMAG)) {
       const auto elf = ElfFile::open(path);
       if (!elf->good() || elf->is_library()) return;
       if (!speaks_of_mpi(*elf)) libraries = loader_input(*elf, path);
       if (without_mpi_.count(libraries) != 0) return;
-    } else if (!starts_with(*start, "#!") ||
-               !contains(start->substr(0, start->find('\n')), "python")) {
+    } else if (!is_python_script(*start) || find_candidates(command, env).at(0).mpi4py.empty()) {
       return;
     }
-    // With a dot or a slash in front, it is not looked up on PATH.
-    Facts facts =
-        gather({starts_with_any(path, {"/", "."}) ? path : "./" + path}, premises_.situation.env);
+    Facts facts = gather(command, env);
     if (facts.runtime() || lacks_its_mpi(facts)) {
       return tell(path, judge(std::move(facts), premises_));
     }

@@ -121,7 +121,9 @@ void host_list(std::string_view bytes) {
   require(expand_host_list(bytes.substr(0, 40)).size() <= most_nodes);
 }
 
+// Short, since each word of it costs many allocations.
 void script(std::string_view bytes) {
+  bytes = bytes.substr(0, 100);
   const Environment known({"A=a b", "HOME=/"});
   const auto lines = std::count(bytes.begin(), bytes.end(), '\n') + 1;
   for (const shell::Command& command : shell::parse(bytes)) {

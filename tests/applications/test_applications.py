@@ -79,9 +79,10 @@ def test_parallel_h5py(fixing, front):
     assert result.stdout.split() == ["14"] * 4, repaired(result)
 
 
-def test_mpi_through_another_package_gets_a_warning(fixing):
-    result = fixing.run("srun", *UNEVEN, "python3", "-c", "import h5py", env=PARALLEL)
-    assert messages(result) == ["pmi-mismatch"] and "seen running" in result.stderr, shown(result)
+def test_h5py_that_only_links_mpi_gets_no_warning(fixing):
+    result = fixing.run("srun", *UNEVEN, "python3", "-c", "import h5py; print(h5py.get_config().mpi)",
+                        env=PARALLEL)
+    assert (result.stdout, result.stderr) == ("True\n" * 4, ""), shown(result)
 
 
 @pytest.mark.parametrize("tool", ["valgrind", "perf", "micromamba"])

@@ -52,6 +52,15 @@ def test_an_interpreter_that_loads_mpi_by_name(cluster):
     assert not cluster.run("srun", *UNEVEN, "--mpi=pmi2", "python3", "-c", code).stderr
 
 
+def test_mpi4py_through_another_package(cluster):
+    folder = cluster.work / "other/site-packages"
+    folder.mkdir(parents=True)
+    (folder / "simulator.py").write_text("from mpi4py import MPI\n")
+    cluster.set_plugstack("default=fix")
+    result = cluster.run("srun", *UNEVEN, "python3", "-c", "import simulator", env={"PYTHONPATH": folder})
+    assert messages(result) == ["pmi-mismatch"] and "seen running" in result.stderr, shown(result)
+
+
 def test_two_mpis_that_python_loads(cluster):
     code = (f"import ctypes, time; ctypes.CDLL('{conda_prefix('mpich-3.2')}/lib/libmpi.so')\n"
             "ctypes.CDLL('libmpi.so.40'); time.sleep(0.4)")

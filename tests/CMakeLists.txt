@@ -28,6 +28,8 @@ target_link_libraries(simulation PRIVATE rules store)
 # Every compiler builds the target; running it needs clang and -fsanitize=fuzzer-no-link.
 add_library(fuzz_target OBJECT fuzz/parsers.cpp)
 target_link_libraries(fuzz_target PUBLIC check rules srun_input wire)
+add_library(script_fuzz_target OBJECT fuzz/scripts.cpp)
+target_link_libraries(script_fuzz_target PUBLIC check)
 if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
   add_executable(fuzzer)
   target_link_libraries(fuzzer PRIVATE fuzz_target)
@@ -36,4 +38,12 @@ if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
   # Leaks are still reported at exit.
   add_test(NAME fuzz COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/run.sh $<TARGET_FILE:fuzzer>
            -seed=1 -runs=200000 -use_cmp=0 -reload=0 -detect_leaks=0)
+
+  add_executable(script_fuzzer)
+  target_link_libraries(script_fuzzer PRIVATE script_fuzz_target)
+  target_link_options(script_fuzzer PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzer script_fuzzer)
+  add_test(NAME fuzz_scripts COMMAND script_fuzzer -seed=1 -runs=3000 -use_cmp=0 -detect_leaks=0
+           -max_len=512 -verbosity=0 -print_funcs=0
+           -seed_inputs=${CMAKE_CURRENT_SOURCE_DIR}/fuzz/script.txt)
 endif()

@@ -4,9 +4,7 @@
 #include <cstdlib>
 
 #include "base/record.hpp"
-#include "check/batch/launches.hpp"
 #include "check/families/evidence.hpp"
-#include "check/program/shell.hpp"
 #include "check/program/triage.hpp"
 #include "check/program/wrappers.hpp"
 #include "check/site/node_facts.hpp"
@@ -121,25 +119,6 @@ void host_list(std::string_view bytes) {
   require(expand_host_list(bytes.substr(0, 40)).size() <= most_nodes);
 }
 
-// Short, since each word of it costs many allocations.
-void script(std::string_view bytes) {
-  bytes = bytes.substr(0, 100);
-  const Environment known({"A=a b", "HOME=/"});
-  const auto lines = std::count(bytes.begin(), bytes.end(), '\n') + 1;
-  for (const shell::Command& command : shell::parse(bytes)) {
-    require(command.line >= 1 && command.line <= lines);
-    shell::lasting_assignments(command);
-    for (const shell::Word& word : command.words) require(!word.expand(known) || word.value(known));
-  }
-  try {
-    for (const batch::Launch& launch : batch::find_launches(bytes, {known, "/nowhere"})) {
-      require(!launch.obstacle.empty() || !launch.command.empty());
-    }
-  } catch (const std::length_error&) {
-    return;
-  }
-}
-
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -154,8 +133,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
                                   record<exchange::Up>,
                                   record<exchange::Down>,
                                   record<Hello>,
-                                  record<launch::Ask>,
-                                  script};
+                                  record<launch::Ask>};
   parsers.at(data[0] % parsers.size())({reinterpret_cast<const char*>(data + 1), size - 1});
   return 0;
 }

@@ -21,19 +21,6 @@ seed 3 mapping <<<'(vector,(0,2,2),(2,1,1))'
 seed 4 listing <<<$'\tliba.so => /a (0x1)\n\tlibb.so => not found\nERROR: ld.so: object x: ignored'
 seed 4 words <<<'env -u A B=c default=fix --mpi=none 2(x3),1 0-3'
 seed 5 hosts <<<'head,r[1-2]n[08-10,15]'
-seed b words <<'END'
-A=~/b; export B="$A"'c' 2>&1; (cd "$(pwd)" && srun -n2 ${A} `b` ${C:-d})
-END
-seed b blocks <<'END'
-if [[ a < b ]]; then cat <<-E; fi
-E
-case $1 in a | b) for x in {1..2} *; do f; done ;; esac
-END
-seed b srun <<'END'
-#SBATCH -N2 --mpi-check
-ml a; g() { env A=1 srun -lK0 --mpi pmi2 --export=A "$@" : b; }; g c
-END
-seed b mpirun <<<'mpirun -x A=b --mca a b -wdir a -np 1 a; srun --multi-prog a; srun mpi-check run a'
 
 # Records, as base/record.hpp encodes them.
 number() { printf '\\x%02x\\x00\\x00\\x00' "$1"; }

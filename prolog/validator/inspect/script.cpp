@@ -37,7 +37,7 @@ std::optional<Script> find_script(Words command, const Environment& env) {
   if (is_launch_line(command)) return {{command[0], shell_words(command)}};
   std::optional<batch::Segment> sbatch;
   const Words rest(command.begin() + 1, command.end());
-  if (base_name(command[0]) == "sbatch") {
+  if (base_name(command[0]) == "sbatch" && !rest.empty()) {
     const batch::CommandLine line = batch::read_srun_line(batch::known_arguments(rest));
     if (!line.obstacle.empty()) throw UsageError("after sbatch, " + line.obstacle);
     sbatch = line.segments[0];

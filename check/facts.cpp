@@ -33,6 +33,33 @@ bool has_unrecognised_mpi(const Image& image) {
   return provider != nullptr && !provider->preload_only && provider->elf->imports("dlopen");
 }
 
+// Bindings, profilers and the MPI itself import every function. Nothing else imports this one.
+bool imports_all_of_mpi(const ElfFile& elf) {
+  return elf.imports_any({"MPI_Comm_join", "PMPI_Comm_join", "mpi_comm_join_"}) ||
+         elf.defines("MPI_Init");
+}
+
+std::string find_service_call(const Image& image) {
+  const auto is_service = [](std::string_view symbol) {
+    return symbol.size() < 40 && contains("MmP", symbol.substr(0, 1)) &&
+           starts_with_any(lower(symbol), {"mpi_publish_name", "mpi_lookup_name", "mpi_comm_accept",
+                                           "mpi_comm_connect", "mpi_comm_create_from_group",
+                                           "mpi_intercomm_create_from_groups"});
+  };
+  if (const ElfFile& own = *image.program().elf; !own.defines("MPI_Init")) {
+    for (const char* name :
+         {"PMIx_Publish", "PMIx_Lookup", "PMIx_Connect", "PMIx_Group_construct"}) {
+      if (own.imports(name)) return name;
+    }
+  }
+  for (const Object& object : image.objects()) {
+    const auto& imports = object.elf->imports();
+    const auto call = std::find_if(imports.begin(), imports.end(), is_service);
+    if (call != imports.end() && !imports_all_of_mpi(*object.elf)) return std::string(*call);
+  }
+  return "";
+}
+
 // A fence collects data only if it is given PMIX_COLLECT_DATA, which is this string.
 bool never_collects(const ElfFile& client) {
   return client.imports_any({"PMIx_Fence", "PMIx_Fence_nb"}) && !client.mentions("pmix.collect");
@@ -56,6 +83,9 @@ void examine(Facts& facts, const Image& image) {
     // An MPI that is linked in has this name for its own use.
     facts.reads_task_number =
         runtime->object.elf != target.elf && target.elf->mentions("SLURM_PROCID");
+    if (runtime->family == &open_mpi_family || runtime->family == &pmi_client_family) {
+      facts.service_call = find_service_call(image);
+    }
     facts.never_collects = never_collects(*runtime->object.elf);
     facts.slurm_library = find_slurm_library(*runtime, image);
   }

@@ -65,6 +65,11 @@ constexpr auto longest_look = 1s;
 // However costly a look is, the pause after it is this many times as long.
 constexpr int rest_per_look = 10;
 
+// Names.
+
+// A lookup that waits is tried again after this part of its age, and at least every tick.
+constexpr int lookups_per_age = 10;
+
 // Leaving.
 
 // Slurm runs the task's epilog before it tells how the task ended.

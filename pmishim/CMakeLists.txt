@@ -60,7 +60,9 @@ add_executable(mpi-check-agent
   agent/links/node_port.cpp
   agent/main.cpp
   agent/services/pmix_door.cpp
+  agent/services/pmix_groups.cpp
   agent/services/pmix_job.cpp
+  agent/services/pmix_names.cpp
   agent/services/pmix_service.cpp
   agent/services/wire_service.cpp
   agent/services/wire_world.cpp

@@ -17,6 +17,7 @@ namespace mpicheck {
   ROW(PmixStore, "pmix-store")                     \
   ROW(PmixFence, "pmix-fence")                     \
   ROW(PmixRace, "pmix-race")                       \
+  ROW(PmixServices, "pmix-services")               \
   ROW(AppNumber, "app-number")                     \
   ROW(LibpmiRelease, "libpmi-release")             \
   ROW(StalePmiVariables, "stale-pmi-variables")    \

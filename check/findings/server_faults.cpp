@@ -63,6 +63,21 @@ void credential_race(const Launch& launch, Findings& out) {
        true});
 }
 
+// Up to 26.05, these upcalls answer PMIX_ERR_NOT_SUPPORTED or are absent
+// (src/plugins/mpi/pmix/pmixp_client_v2.c, slurm_pmix_cb).
+void missing_services(const Launch& launch, Findings& out) {
+  if (!launch.uses(Route::Pmix) || launch.facts.service_call.empty()) return;
+  out.push_back({Kind::PmixServices,
+                 Severity::Warning,
+                 fmt::format("{} calls {}, which Slurm's PMIx server cannot serve",
+                             launch.facts.subject(), launch.facts.service_call),
+                 {"that call would fail, if the program reaches it"},
+                 "",
+                 Repair::Bridge,
+                 {},
+                 true});
+}
+
 // Up to 26.05, Slurm's pmi2 answers -1 (src/plugins/mpi/pmi2/pmi1.c:162) and its libpmi the job's
 // ID (contribs/pmi/pmi.c:469 in 22.05.8). Its pmix answers 0, and from 25.05 on the heterogeneous
 // component (src/plugins/mpi/pmix/pmixp_client.c:243 in 26.05.3).
@@ -106,6 +121,7 @@ void second_session(const Launch& launch, Findings& out) {
 }  // namespace
 
 void server_faults(const Launch& launch, Findings& out) {
+  missing_services(launch, out);
   early_fence(launch, out);
   credential_race(launch, out);
   second_session(launch, out);

@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 #include "pmishim/lib/client.hpp"
 #include "pmishim/wire/mapping.hpp"
@@ -14,7 +15,9 @@ namespace {
 
 constexpr int longest_name = wire::advertised_name_size;
 constexpr int longest_port = 256;  // MPI_MAX_PORT_NAME in MPICH
+constexpr size_t longest_key = 256;
 constexpr int bad_store = 14;
+constexpr std::string_view created_prefix = "store.";
 
 struct KeyValue {
   char* key;
@@ -41,6 +44,35 @@ class StoreKey {
   int size_;
 };
 
+// Stores that this process has destroyed. Other ranks may still use them.
+Records destroyed_stores;
+
+// As with_client, but Slurm's libpmi answers PMI_FAIL, and not PMI_ERR_INIT, before PMI_Init.
+template <typename Call>
+int with_started(std::initializer_list<const void*> required, Call call) {
+  const int status = with_client(required, call);
+  return status == not_initialised ? failure : status;
+}
+
+int tell(int* out, int (Client::*getter)() const) {
+  const int status = report(out, getter);
+  return status == not_initialised ? failure : status;
+}
+
+bool is_store(const Client& client, const char* store) {
+  return client.job() == store || starts_with(store, created_prefix);
+}
+
+// For the calls on pairs, in which each missing argument has a code of its own.
+template <typename Call>
+int with_store(const char* store, const char* key, const char* value, Call call) {
+  if (!store) return bad_store;
+  if (!key) return bad_key;
+  if (!value) return bad_value;
+  const Locked client;
+  return client->ready() && is_store(*client, store) ? static_cast<int>(call(*client)) : bad_store;
+}
+
 int constant(int* out, int value) {
   if (!out) return bad_argument;
   *out = value;
@@ -48,7 +80,7 @@ int constant(int* out, int value) {
 }
 
 int copy_job(char* buffer, int capacity) {
-  return with_client({buffer}, [&](Client& client) {
+  return with_started({buffer}, [&](Client& client) {
     return copy_out(client.job(), buffer, capacity) ? success : bad_length;
   });
 }
@@ -76,7 +108,8 @@ void for_each_neighbour(Client& client, Visit visit) {
 }
 
 int next_pair(const char* store, char* key, int key_capacity, char* value, int value_capacity) {
-  return with_client({store, key, value}, [&](Client& client) {
+  return with_store(store, key, value, [&](Client& client) -> int {
+    if (destroyed_stores.find(store)) return bad_store;
     const StoreKey prefix(client, store, "");
     while (const auto pair = client.next_pair(iteration_cursor)) {
       std::string_view name = pair->key;
@@ -115,19 +148,19 @@ int PMI_Abort(int exit_code, const char* message) {
 }
 
 int PMI_Get_size(int* size) {
-  return report(size, &Client::size);
+  return tell(size, &Client::size);
 }
 
 int PMI_Get_universe_size(int* size) {
-  return report(size, &Client::size);
+  return tell(size, &Client::size);
 }
 
 int PMI_Get_rank(int* rank) {
-  return report(rank, &Client::rank);
+  return tell(rank, &Client::rank);
 }
 
 int PMI_Get_appnum(int* appnum) {
-  return report(appnum, &Client::appnum);
+  return tell(appnum, &Client::appnum);
 }
 
 int PMI_Get_id(char* id, int capacity) {
@@ -151,7 +184,7 @@ int PMI_KVS_Get_name_length_max(int* length) {
 }
 
 int PMI_KVS_Get_key_length_max(int* length) {
-  return constant(length, 256);
+  return constant(length, longest_key);
 }
 
 int PMI_KVS_Get_value_length_max(int* length) {
@@ -159,11 +192,11 @@ int PMI_KVS_Get_value_length_max(int* length) {
 }
 
 int PMI_Barrier() {
-  return with_client({}, [](Client& client) { return client.fence(); });
+  return with_started({}, [](Client& client) { return client.fence(); });
 }
 
 int PMI_Get_clique_size(int* size) {
-  return with_client({size}, [&](Client& client) {
+  return with_started({size}, [&](Client& client) {
     *size = 0;
     for_each_neighbour(client, [&](int /*rank*/) { ++*size; });
     return success;
@@ -171,7 +204,7 @@ int PMI_Get_clique_size(int* size) {
 }
 
 int PMI_Get_clique_ranks(int* ranks, int capacity) {
-  return with_client({ranks}, [&](Client& client) {
+  return with_started({ranks}, [&](Client& client) {
     int count = 0;
     for_each_neighbour(client, [&](int rank) {
       if (count++ < capacity) ranks[count - 1] = rank;
@@ -181,32 +214,38 @@ int PMI_Get_clique_ranks(int* ranks, int capacity) {
 }
 
 int PMI_KVS_Create(char* name, int capacity) {
-  return with_client({name}, [&](Client& client) {
-    const int size =
-        snprintf(name, std::max(capacity, 0), "store.%d.%d", client.rank(), ++created_stores);
+  return with_started({name}, [&](Client& client) {
+    const int size = snprintf(name, std::max(capacity, 0), "%s%d.%d", created_prefix.data(),
+                              client.rank(), ++created_stores);
     return size < capacity ? success : bad_length;
   });
 }
 
 // The pairs stay until the step ends: other ranks may hold the name.
 int PMI_KVS_Destroy(const char* store) {
-  return with_client({store},
-                     [&](Client& /*client*/) { return *store ? int{success} : bad_store; });
+  return with_started({store}, [&](Client& client) {
+    if (!is_store(client, store)) return bad_argument;
+    return destroyed_stores.find(store) || destroyed_stores.add({store, ""}) ? success : no_memory;
+  });
 }
 
 int PMI_KVS_Put(const char* store, const char* key, const char* value) {
-  return with_client({store, key, value}, [&](Client& client) {
-    return *key ? client.put(StoreKey(client, store, key).view(), value) : bad_key;
+  return with_store(store, key, value, [&](Client& client) {
+    if (strlen(value) > wire::longest_value) return bad_value;
+    return *key && strlen(key) <= longest_key
+               ? client.put(StoreKey(client, store, key).view(), value)
+               : bad_key;
   });
 }
 
 // Puts travel with the barrier, before which no other rank may count on them.
 int PMI_KVS_Commit(const char* store) {
-  return with_client({store}, [](Client& /*client*/) { return success; });
+  return with_started({store}, [](Client& /*client*/) { return success; });
 }
 
 int PMI_KVS_Get(const char* store, const char* key, char* value, int capacity) {
-  return with_client({store, key, value}, [&](Client& client) {
+  return with_store(store, key, value, [&](Client& client) -> int {
+    if (destroyed_stores.find(store)) return bad_store;
     const Found found =
         client.job() == store ? client.get(key) : client.get(StoreKey(client, store, key).view());
     if (!found) return bad_key;
@@ -226,15 +265,15 @@ int PMI_KVS_Iter_next(const char* store, char* key, int key_capacity, char* valu
 }
 
 int PMI_Publish_name(const char* name, const char* port) {
-  return with_client({name, port}, [&](Client& client) { return client.publish(name, port); });
+  return with_started({name, port}, [&](Client& client) { return client.publish(name, port); });
 }
 
 int PMI_Unpublish_name(const char* name) {
-  return with_client({name}, [&](Client& client) { return client.unpublish(name); });
+  return with_started({name}, [&](Client& client) { return client.unpublish(name); });
 }
 
 int PMI_Lookup_name(const char* name, char* port) {
-  return with_client({name, port}, [&](Client& client) {
+  return with_started({name, port}, [&](Client& client) {
     const Found found = client.lookup(name);
     return found && copy_out(*found, port, longest_port) ? success : failure;
   });

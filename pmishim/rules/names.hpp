@@ -1,4 +1,4 @@
-// The ports of MPI_Publish_name.
+// The ports of MPI_Publish_name, and the data of PMIx_Publish.
 #pragma once
 
 #include <map>
@@ -14,14 +14,24 @@ class Names {
     using Verb = exchange::NameQuestion::Verb;
     const auto& [verb, name, port] = question;
     if (verb == Verb::Lookup) return ports_.count(name) > 0 ? ports_[name] : Answer();
-    const bool done = verb == Verb::Unpublish
-                          ? ports_.erase(name) > 0
-                          : ports_.size() < most_names && ports_.emplace(name, port).second;
-    return done ? "" : Answer();
+    const auto known = ports_.find(name);
+    if (verb == Verb::Unpublish) {
+      if (known == ports_.end()) return std::nullopt;
+      bytes_ -= known->second.size();
+      ports_.erase(known);
+      return "";
+    }
+    if (known != ports_.end() || ports_.size() == most_names || bytes_ + port.size() > most_bytes) {
+      return std::nullopt;
+    }
+    bytes_ += ports_.emplace(name, port).first->second.size();
+    return "";
   }
 
  private:
   static constexpr size_t most_names = 1 << 16;
+  static constexpr size_t most_bytes = 64 << 20;
+  size_t bytes_ = 0;
   std::map<std::string, std::string> ports_;
 };
 

@@ -141,3 +141,10 @@ def test_a_program_that_spawns_stays_on_a_matching_server(cluster, shop):
     code = (SOURCES / "mpi_hello.c").read_text() + "void* unused = MPI_Comm_spawn;"
     program = shop.compile("may-spawn", code, *flags_for("mpich-3.2"))
     assert not was_bridged(cluster.run("srun", *UNEVEN, "--mpi=pmi2", "--mpi-check=bridge", program))
+
+
+def test_libpmi_answers_wrong_calls_as_slurms_does(cluster, shop):
+    program = shop.compile("pmi_codes", "pmi_codes.c", "-lpmi")
+    slurms, ours = (cluster.run("srun", "-n1", f"--mpi-check={mode}", program) for mode in ("off", "bridge"))
+    assert "PMI_Finalize(): 0" in slurms.stdout, shown(slurms)
+    assert ours.stdout.splitlines() == slurms.stdout.splitlines()

@@ -7,7 +7,7 @@
 int main(void) {
   int spawned = 0, size = 0, rank = 0, number = 0;
   char job[256], store[256], key[256], value[1025], wanted[1025];
-  REQUIRE(PMI_Get_rank(&rank) == PMI_ERR_INIT && PMI_Init(&spawned) == 0);
+  REQUIRE(PMI_Get_rank(&rank) == PMI_FAIL && PMI_Init(&spawned) == 0);
   REQUIRE(PMI_Get_rank(&rank) == 0 && PMI_Get_size(&size) == 0 && PMI_Get_rank(NULL) != 0);
   REQUIRE(PMI_Get_universe_size(&number) == 0 && number == size);
   REQUIRE(PMI_KVS_Get_my_name(job, sizeof job) == 0 && PMI_KVS_Get_value_length_max(&number) == 0);

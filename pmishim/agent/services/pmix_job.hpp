@@ -8,9 +8,6 @@
 
 namespace mpicheck::agent {
 
-// Throws if the status is an error.
-void check_pmix(pmix_status_t status, const char* call);
-
 // Also discovers the topology, once, for all of the node's ranks.
 // Every PMIx client has the hash store, which gives each rank a copy of all data. With
 // `shared_store`, clients that can will read one in shared memory instead.

@@ -30,16 +30,10 @@ bool shared_store_pays(const Step& step) {
 
 }  // namespace
 
-// These run on libpmix's thread. Each copies its arguments and hands the work to the loop.
 struct Upcalls {
   template <typename MakeJob>
   static pmix_status_t post(pmix_status_t accepted, MakeJob make_job) noexcept {
-    try {
-      the_service->context_.loop.post(make_job());
-      return accepted;
-    } catch (const std::exception&) {
-      return PMIX_ERR_NOMEM;
-    }
+    return post_upcall(the_service->context_.loop, accepted, make_job);
   }
 
   static PmixService::OnAnswer reply_to(pmix_modex_cbfunc_t callback, void* token) {
@@ -82,12 +76,10 @@ struct Upcalls {
     // pmix_server.h says so only after PMIx 6.1, but no release frees this (pmix_server_fence).
     const std::unique_ptr<char, void (*)(void*)> owner(data, free);
     return post(PMIX_SUCCESS, [&] {
-      std::vector<int> ranks;  // A wildcard is negative as an int.
-      for (size_t index = 0; index < count; ++index) {
-        ranks.push_back(static_cast<int>(members[index].rank));
-      }
-      return [ranks, bytes = std::string(data ? data : "", size), callback, token]() mutable {
-        the_service->fence(std::move(ranks), std::move(bytes), reply_to(callback, token));
+      return [ranks = ranks_of(members, count, the_service->job_),
+              bytes = std::string(data ? data : "", size), callback, token]() mutable {
+        if (!ranks) return reply_to(callback, token)(std::nullopt);
+        the_service->fence(std::move(*ranks), std::move(bytes), reply_to(callback, token));
       };
     });
   }
@@ -144,7 +136,10 @@ struct Upcalls {
 PmixService::PmixService(Context& context, const Words& folders, bool shared_store)
     : context_(context),
       job_(context.job_name()),
-      shared_store_(shared_store && shared_store_pays(context.step())) {
+      shared_store_(shared_store && shared_store_pays(context.step())),
+      names_(context, Upcalls::table()),
+      groups_(context, Upcalls::table(),
+              [this](auto... arguments) { this->fence(std::move(arguments)...); }) {
   the_service = this;
   require_socket_owners();
   folder_ = make_first(folders);
@@ -223,6 +218,7 @@ Edits PmixService::admit(int rank, const Offer& offer) {
 void PmixService::fence(std::vector<int> ranks, std::string data, OnAnswer on_answer) {
   const int size = context_.node.roster()->size();
   std::sort(ranks.begin(), ranks.end());
+  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
   if (!ranks.empty() && ranks.back() >= size) return on_answer(std::nullopt);
   // MPICH 5.0 also fences among the first ranks of the nodes.
   if (!ranks.empty() && (ranks[0] < 0 || ranks.size() == static_cast<size_t>(size))) ranks.clear();

@@ -4,6 +4,8 @@
 
 #include "check/offer.hpp"
 #include "pmishim/agent/services/pmix_door.hpp"
+#include "pmishim/agent/services/pmix_groups.hpp"
+#include "pmishim/agent/services/pmix_names.hpp"
 
 namespace mpicheck::agent {
 
@@ -48,6 +50,8 @@ class PmixService {
   std::string job_;
   std::string folder_;  // empty if none could be made
   bool shared_store_;
+  PmixNames names_;
+  PmixGroups groups_;
   launch::Passage passage_;
   Registered registered_ = Registered::Nothing;
   std::optional<PmixDoor> door_;

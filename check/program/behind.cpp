@@ -33,7 +33,9 @@ void look_for_mpi4py(Target& target, const Environment& env) {
   target.reads_arguments = true;
   const Words folders = python::package_folders(target.executable, env);
   const std::string module = python::mpi4py_module(folders, env);
-  const PythonCode code = module.empty() ? PythonCode{} : PythonCode::read(target.command, folders);
+  const PythonCode code = module.empty()
+                              ? PythonCode{}
+                              : PythonCode::read(target.command, folders, python::Role::Program);
   if (code.imports_mpi == PythonCode::Imports::Never) return;
   const bool always = code.imports_mpi == PythonCode::Imports::Always;
   if (target.kind == Target::Kind::Script) {
@@ -54,17 +56,17 @@ std::pair<Front, size_t> read_front(const Target& target, const Environment& env
   if (shell::is_shell(target.executable)) {
     const auto script = shell_text(target.command);
     if (!script) return {{Runs::Never}, 0};
-    front = static_cast<Front>(ShellWrapper::read(script->text, env));
+    front = static_cast<Front>(ShellWrapper::read(script->text, env, dir_name(script->name)));
     if (!front.separate_work.empty()) front.separate_work.insert(0, script->name + " ");
     return {front, script->first_argument};
   }
   if (is_python(target.executable)) {
-    const PythonCode code =
-        PythonCode::read(target.command, python::package_folders(target.executable, env));
+    const PythonCode code = PythonCode::read(
+        target.command, python::package_folders(target.executable, env), python::Role::Wrapper);
     return {{code.names_launcher ? Runs::Never : Runs::Perhaps, code.separate_work}, 1};
   }
-  const std::string number = task_number_in(ElfFile::open(target.executable)->literals());
-  if (!number.empty()) front.separate_work = target.label + " uses " + number;
+  const std::string sign = sign_in_tool(ElfFile::open(target.executable)->literals());
+  if (!sign.empty()) front.separate_work = target.label + " " + sign;
   if (shares_out_work(target.label)) front.separate_work = target.label + " shares out work";
   return {front, 1};
 }
@@ -85,6 +87,17 @@ std::string program_named(const std::string& word, const Environment& env) {
   std::string path = resolve_like_shell(word, env);
   if (path.empty()) path = "./" + word;  // Debuggers and some profilers look there too.
   return access(path.c_str(), X_OK) == 0 && !exists(path + "/.") ? path : "";
+}
+
+// An interpreter's script is its first operand, or follows -e. Other files may be a tool's
+// settings.
+std::string sign_in_argument(const Words& command, size_t index) {
+  const bool is_inline = one_of(command[index - 1], {"-e", "-E"});
+  const std::string text =
+      is_inline ? command[index] : read_file(command[index], 1 << 16).value_or("");
+  const bool is_script = is_inline || index == 1 || starts_with(text, "#!");
+  const std::string sign = is_script ? sign_in_script(text) : task_number_in_script(text);
+  return sign.empty() ? "" : join({command[is_inline ? 0 : index], sign}, " ");
 }
 
 // `inner`, as it is reached through `outer`.
@@ -117,7 +130,8 @@ class Search {
  private:
   std::optional<Target> next_after(Target outer) {
     const Words command = outer.command;
-    if (command.size() < 2 || find_container(command)) return std::nullopt;
+    if (command.size() < 2 || find_container(command) || clears_environment(command))
+      return std::nullopt;
     if (found_.size() == 1) found_[0].reads_arguments = true;
     // Scripts are read only if some argument is a program at all.
     Target way = outer;
@@ -163,8 +177,7 @@ class Search {
         way.edits.push_back(*edit);
         env.apply({*edit});
       } else if (has_own_script && way.separate_work.empty() && !starts_with(word, "-")) {
-        const std::string number = task_number_in(read_file(word, 1 << 16).value_or(""));
-        if (!number.empty()) way.separate_work = join({word, "uses", number}, " ");
+        way.separate_work = sign_in_argument(command, index);
       }
     }
     return std::nullopt;

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "base/system.hpp"
-#include "check/program/python_farm.hpp"
 #include "check/program/wrappers.hpp"
 
 namespace mpicheck {
@@ -17,7 +16,7 @@ constexpr size_t most_modules = 256;
 
 class Walk {
  public:
-  explicit Walk(const Words& package_folders) : all_(package_folders) {
+  Walk(const Words& package_folders, python::Role role) : all_(package_folders), role_(role) {
     for (const std::string& folder : all_) {
       if (!ends_with(folder, "-packages") && !contains(folder, "-packages/"))
         own_.push_back(folder);
@@ -55,6 +54,7 @@ class Walk {
       queue_.pop_front();
       read(file, read_file(file.path).value_or(""));
     }
+    if (starts_by_hand_) code_.imports_mpi = std::min(code_.imports_mpi, Imports::Perhaps);
     return code_;
   }
 
@@ -90,10 +90,14 @@ class Walk {
       follow(import.module, file.always && import.always, file.path);
     }
     if (code_.separate_work.empty()) {
-      const std::string sign = python::separate_work_in(statements);
+      const bool is_tool = role_ == python::Role::Wrapper && contains(file.path, "-packages/");
+      const std::string sign =
+          python::separate_work_in(statements, is_tool ? python::Role::Tool : role_);
       if (!sign.empty()) code_.separate_work = file.path + " " + sign;
     }
     for (const auto& statement : statements) {
+      starts_by_hand_ |= any(statement.tokens, [](auto& token) { return token.is("rc"); }) &&
+                         any(statement.tokens, [](auto& token) { return token.is("initialize"); });
       // A statement that is only a string is documentation.
       code_.names_launcher |= statement.tokens.size() > 1 && any(statement.tokens, [](auto& token) {
                                 return token.kind == python::Token::Kind::String &&
@@ -108,9 +112,9 @@ class Walk {
     if (parts.empty() || contains(module, "/")) return;
     if (dots == 0 && parts[0] == "mpi4py") {
       // The package alone loads no MPI.
-      const bool loads =
-          always && parts.size() > 1 && !one_of(parts[1], {"rc", "get_config", "get_include"});
-      code_.imports_mpi = std::max(code_.imports_mpi, loads ? Imports::Always : Imports::Perhaps);
+      if (parts.size() == 1 || one_of(parts[1], {"rc", "get_config", "get_include", "__version__"}))
+        return;
+      code_.imports_mpi = std::max(code_.imports_mpi, always ? Imports::Always : Imports::Perhaps);
       return;
     }
     std::string path = dots == 0 ? folder_with(parts[0]) : importer;
@@ -154,6 +158,8 @@ class Walk {
   }
 
   const Words& all_;
+  python::Role role_;
+  bool starts_by_hand_ = false;
   Words own_;
   std::set<std::string> adopted_;  // the packages that are run, wherever they are installed
   std::map<std::string, std::string> folders_;
@@ -171,8 +177,8 @@ bool is_python(std::string_view path) {
          name.find_first_not_of("0123456789.t", stem.size()) == std::string_view::npos;
 }
 
-PythonCode PythonCode::read(const Words& command, const Words& package_folders) {
-  return Walk(package_folders).run(command);
+PythonCode PythonCode::read(const Words& command, const Words& package_folders, python::Role role) {
+  return Walk(package_folders, role).run(command);
 }
 
 }  // namespace mpicheck

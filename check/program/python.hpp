@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/environment.hpp"
+#include "check/program/python_farm.hpp"
 
 namespace mpicheck {
 
@@ -15,7 +16,7 @@ struct PythonCode {
   std::string separate_work;  // as in "farm.py uses SLURM_PROCID"
   bool names_launcher = false;
 
-  static PythonCode read(const Words& command, const Words& package_folders);
+  static PythonCode read(const Words& command, const Words& package_folders, python::Role role);
 };
 
 }  // namespace mpicheck

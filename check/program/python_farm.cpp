@@ -68,6 +68,12 @@ class Follower {
     const Token& token = tokens[at];
     if (token.kind == Kind::Sign) return "";
     if (is_task_number(token.text)) return token.text;
+    // For a shell, or for expandvars. A statement that is only a string is documentation.
+    if (token.kind == Kind::String && tokens.size() > 1 && contains(token.text, "$")) {
+      const auto names = names_in(token.text);
+      const auto number = std::find_if(names.begin(), names.end(), is_task_number);
+      if (number != names.end()) return *number;
+    }
     const bool is_variable = token.kind == Kind::Name && (at == 0 || !tokens[at - 1].is("."));
     const auto known = is_variable ? numbered_.find(token.text) : numbered_.end();
     return known == numbered_.end() ? "" : known->second;
@@ -79,28 +85,43 @@ class Follower {
   std::map<std::string_view, std::string_view> numbered_;  // variables, and where each has it from
 };
 
+// Signs other than the task's number.
+std::string other_sign(const std::vector<Statement>& statements, Role role) {
+  std::string_view own_value;
+  bool moves = false;
+  bool follows_try = false;
+  for (const Statement& statement : statements) {
+    for (const Token& token : statement.tokens) {
+      const std::string_view name = token.kind == Kind::Name ? token.text : "";
+      // Each of these fails in all tasks but one, which then has the case.
+      const bool claims = follows_try && one_of(name, {"mkdir", "rename", "link", "symlink"});
+      const bool is_sure =
+          one_of(name, {"flock", "lockf", "O_EXCL", "Pool", "ProcessPoolExecutor"});
+      if (claims || is_sure || (role == Role::Wrapper && sets_task_apart(name)))
+        return "uses " + std::string(name);
+      moves |= name == "chdir";
+      if (one_of(name, {"mkdtemp", "TemporaryDirectory", "getpid", "gethostname", "uuid"}))
+        own_value = name;
+    }
+    follows_try = statement.tokens[0].is("try");
+  }
+  return moves && !own_value.empty() ? "uses chdir and " + std::string(own_value) : "";
+}
+
 }  // namespace
 
-std::string separate_work_in(const std::vector<Statement>& statements) {
+std::string separate_work_in(const std::vector<Statement>& statements, Role role) {
   constexpr size_t longest_statement = 1000;
   Follower follower;
-  bool moves = false;
-  bool makes_folder = false;
   std::map<std::string_view, size_t> mentions;
   for (const Statement& statement : statements) {
     const Tokens& tokens = statement.tokens;
     for (size_t at = 0; at < tokens.size(); ++at) {
       const std::string_view source = follower.source_of(tokens, at);
-      if (!source.empty()) ++mentions[tokens[at].text];
-      if (!source.empty() &&
-          (at > longest_statement || !follower.is_harmless(tokens, at, source))) {
+      if (source.empty()) continue;
+      ++mentions[tokens[at].text];
+      if (at > longest_statement || !follower.is_harmless(tokens, at, source))
         return "uses " + std::string(source);
-      }
-      if (tokens[at].kind != Kind::Name) continue;
-      const std::string_view name = tokens[at].text;
-      if (one_of(name, {"flock", "lockf", "O_EXCL"})) return "uses " + std::string(name);
-      moves |= one_of(name, {"chdir", "cwd"});
-      makes_folder |= one_of(name, {"mkdtemp", "TemporaryDirectory"});
     }
   }
   // A number that is kept and never used here is for another module, or for a function above.
@@ -108,7 +129,7 @@ std::string separate_work_in(const std::vector<Statement>& statements) {
     if (mentions.count(variable) == 0 && !is_about_binding(variable))
       return "uses " + std::string(source);
   }
-  return moves && makes_folder ? "works in a temporary folder" : "";
+  return role == Role::Tool ? "" : other_sign(statements, role);
 }
 
 }  // namespace mpicheck::python

@@ -381,6 +381,8 @@ class Parser {
 
   void read_separator() {
     awaits_command_ = is_next("&&") || is_next("|");
+    command_.reads_pipe = is_next("|") && !is_next("||");
+    if (is_next("&") && !is_next("&&") && !out_.empty()) out_.back().in_background = true;
     if (skip("&&")) {
       nesting_.continue_list(Opener::And);
     } else if (skip("||")) {

@@ -48,8 +48,10 @@ struct Command {
   // Where it runs: 0 for always, and else a number for the outermost if, case, loop, function or
   // && and || list that it belongs to.
   int branch = 0;
-  std::vector<Block> blocks;            // those around it, the outermost first
-  bool is_substituted = false;          // it stands inside $(...) or backquotes
+  std::vector<Block> blocks;    // those around it, the outermost first
+  bool is_substituted = false;  // it stands inside $(...) or backquotes
+  bool reads_pipe = false;
+  bool in_background = false;
   std::vector<Assignment> assignments;  // those in front of the words
   std::vector<Word> words;
   std::vector<Word> redirections;  // their files, and the text of here-documents

@@ -52,7 +52,9 @@ bool ShellFarm::is_numbered(std::string_view variable) const {
 
 ShellFarm::Origin ShellFarm::origin_of(std::string_view name) const {
   if (is_task_number(name)) return {Origin::Kind::TaskNumber, std::string(name)};
-  if (one_of(name, {"$", "BASHPID", "RANDOM", "SRANDOM", "HOSTNAME"})) {
+  if (one_of(name, {"RANDOM", "SRANDOM"}))
+    return {Origin::Kind::TaskNumber, "$" + std::string(name)};
+  if (one_of(name, {"$", "BASHPID", "HOSTNAME"})) {
     return {Origin::Kind::Unknown, "$" + std::string(name)};
   }
   const auto variable = variables_.find(name);
@@ -100,6 +102,11 @@ void ShellFarm::read(const Command& command) {
   for (const auto& assignment : shell::lasting_assignments(command)) {
     assign(assignment, around, exports || exports_all_);
   }
+  if (command.words.empty() && !command.redirections.empty())
+    printed_.add(origin_of(command.redirections));
+  const bool catches_output =
+      command.reads_pipe || (command.words.empty() && !command.redirections.empty());
+  if (catches_output && starts_ == 0) suspect(printed_, Origin::Kind::TaskNumber);
   if (!command.words.empty()) {
     for (const auto& assignment : command.assignments) assign(assignment, around, true);
     shell::is_builtin_or_test(command.words[0].written) ? run_builtin(command, around)
@@ -143,16 +150,31 @@ void ShellFarm::run_builtin(const Command& command, const Origin& around) {
         suspect(origin_of(word.written), Origin::Kind::TaskNumber);
     }
   } else if (one_of(name, {"echo", "printf"})) {
-    const auto is_file = [](const Word& word) {
-      return !one_of(word.written, {"1", "2", "/dev/stderr", "/dev/null"});
-    };
-    origin.add(origin_of(command.redirections));
-    if (any(command.redirections, is_file)) suspect(origin, Origin::Kind::TaskNumber);
+    print(command, origin);
   } else if (one_of(name, {"set", "shift", "source", ".", "eval", "exit", "return"})) {
     exports_all_ |= name == "set" && words.size() > 1 && starts_with(words[1].written, "-") &&
                     contains(words[1].written, "a");
     suspect(origin, Origin::Kind::TaskNumber);
   }
+}
+
+void ShellFarm::print(const Command& command, Origin origin) {
+  const std::vector<Word>& words = command.words;
+  if (words.size() > 2 && words[1].written == "-v") return variables_[words[2].written].add(origin);
+  const auto is_file = [](const Word& word) {
+    return !one_of(word.written, {"1", "2", "/dev/stderr", "/dev/null"});
+  };
+  origin.add(origin_of(command.redirections));
+  if (any(command.redirections, is_file)) suspect(origin, Origin::Kind::TaskNumber);
+  if (command.redirections.empty()) printed_.add(origin);
+}
+
+// One program in the background is how scripts pass signals on.
+void ShellFarm::count_start(const Command& command) {
+  const bool may_overlap = has_background_ || (command.in_background && command.branch != 0);
+  if (may_overlap && sign_.empty()) sign_ = "runs several programs at once";
+  has_background_ |= command.in_background;
+  ++starts_;
 }
 
 void ShellFarm::run(const Command& command, const Origin& around) {
@@ -171,7 +193,8 @@ void ShellFarm::run(const Command& command, const Origin& around) {
     if (!is_binding && !sets_binding) origin.add(origin_of(word));
     if (shares_out_work(text) && sign_.empty()) sign_ = "uses " + text;
   }
-  if (!only_binds && words[0].written != "sleep") origin.add(around);
+  if (!only_binds && !one_of(words[0].written, {"sleep", "mkdir"})) origin.add(around);
+  if (starts_program) count_start(command);
   suspect(origin, starts_program ? Origin::Kind::Unknown : Origin::Kind::TaskNumber);
   // It fails in every task but the first, which is how scripts lock.
   const auto is_option = [](const Word& word) { return starts_with(word.written, "-"); };

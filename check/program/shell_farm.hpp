@@ -41,11 +41,16 @@ class ShellFarm {
   void assign(const shell::Assignment& assignment, Origin around, bool is_exported);
   void run(const shell::Command& command, const Origin& around);
   void run_builtin(const shell::Command& command, const Origin& around);
+  void print(const shell::Command& command, Origin origin);
+  void count_start(const shell::Command& command);
   void suspect(const Origin& origin, Origin::Kind from);
 
   std::map<std::string, Origin, std::less<>> variables_;
   std::map<int, Origin> branches_;  // what decides whether each runs
   Origin substituted_;              // of the $(...) that the next command holds
+  Origin printed_;  // of what may yet be caught by a pipe, or by a group's redirection
+  int starts_ = 0;
+  bool has_background_ = false;
   bool exports_all_ = false;
   std::string sign_;
 };

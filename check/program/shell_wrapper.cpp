@@ -1,9 +1,12 @@
 #include "check/program/shell_wrapper.hpp"
 
+#include <elf.h>
+
 #include "base/system.hpp"
 #include "check/program/container.hpp"
 #include "check/program/shell.hpp"
 #include "check/program/shell_farm.hpp"
+#include "check/program/task_number.hpp"
 #include "check/program/variables.hpp"
 #include "check/program/wrappers.hpp"
 
@@ -14,15 +17,19 @@ using shell::Command;
 
 constexpr size_t most_started = 32;
 constexpr int most_sourced = 8;
+constexpr int most_helpers = 64;
+constexpr size_t longest_helper = 1 << 16;
 
 class Reader {
  public:
-  explicit Reader(Environment env) : known_(std::move(env)) { result_.runs = Front::Runs::Never; }
+  Reader(Environment env, std::string folder) : known_(std::move(env)), folder_(std::move(folder)) {
+    result_.runs = Front::Runs::Never;
+  }
 
   ShellWrapper read(std::string_view text) {
     read_all(text);
-    if (has_own_launcher_) result_.runs = Front::Runs::Never;
-    result_.separate_work = farm_.sign();
+    if (leaves_server_) result_.runs = Front::Runs::Never;
+    if (!farm_.sign().empty()) result_.separate_work = farm_.sign();
     return result_;
   }
 
@@ -52,6 +59,7 @@ class Reader {
 
   void edit(const Edit& edit, bool is_certain) {
     known_.apply({edit});
+    leaves_server_ |= edit.kind == Edit::Kind::Unset && starts_with(edit.name, "PMI");
     if (!can_change_facts(edit.name) || result_.runs == Front::Runs::Always) return;
     if (is_certain) {
       result_.edits.push_back(edit);
@@ -71,13 +79,15 @@ class Reader {
       return;
     }
     if (any(written, is_mpi_launcher) || find_container(written)) {
-      has_own_launcher_ = true;
+      leaves_server_ = true;
       return;
     }
+    leaves_server_ |= clears_environment(written);
+    if (result_.runs == Front::Runs::Never) read_helpers(command);
     result_.hides_edits |= one_of(name, {"module", "ml", "spack", "conda", "mamba", "micromamba"});
     if (any(command.words, shell::passes_arguments)) {
       pass_arguments(command, always);
-    } else if (always && !result_.hides_edits && !has_moved_) {
+    } else if (always && !result_.hides_edits && !has_moved_ && !leaves_server_) {
       note_started(command);
     }
   }
@@ -87,20 +97,41 @@ class Reader {
     if (name == "unset") {
       for (size_t index = 1; index < written.size(); ++index) {
         const auto variable = command.words[index].value();
-        result_.hides_edits |= !variable;
+        leaves_server_ |= !variable;
         if (variable) edit(Edit::unset(*variable), always);
       }
     } else if (one_of(name, {"source", "."}) && written.size() > 1) {
-      const auto path = command.words[1].value(known_);
-      const auto text = path && ++sourced_ <= most_sourced ? read_file(*path) : std::nullopt;
+      const auto text = ++sourced_ <= most_sourced ? file_named(command.words[1]) : std::nullopt;
       result_.hides_edits = true;
       if (text) read_all(*text);
+      if (!text && always) result_.separate_work = "reads " + written[1] + ", which is not known";
     }
     result_.hides_edits |= name == "eval";
     has_moved_ |= one_of(name, {"cd", "pushd"});
     const bool is_failure = written.size() > 1 && to_number(written[1]).value_or(0) != 0;
     may_have_left_ |= (name == "exit" && !is_failure) || one_of(name, {"shift", "getopts"}) ||
                       (name == "set" && has(written, "--"));
+  }
+
+  // A computed name is most often that of the script's own folder, and then a fixed one.
+  std::optional<std::string> file_named(const shell::Word& word) const {
+    if (const auto path = word.value(known_)) return read_file(*path, longest_helper);
+    const shell::Word::Part& last = word.parts.back();
+    const bool is_fixed = last.kind == shell::Word::Part::Kind::Text && starts_with(last.text, "/");
+    return is_fixed ? read_file(folder_ + last.text, longest_helper) : std::nullopt;
+  }
+
+  // Another script may pick the task's case, or write its input. It is the first word, or follows
+  // its interpreter.
+  void read_helpers(const Command& command) {
+    for (size_t index = 0; index < std::min<size_t>(2, command.words.size()); ++index) {
+      const shell::Word& word = command.words[index];
+      if (!result_.separate_work.empty() || ++helpers_ > most_helpers) return;
+      const std::string text = file_named(word).value_or("");
+      const std::string sign = starts_with(text, ELFMAG) ? "" : task_number_in_script(text);
+      if (!sign.empty())
+        result_.separate_work = join({"calls", word.written + ", which", sign}, " ");
+    }
   }
 
   void pass_arguments(const Command& command, bool always) {
@@ -150,10 +181,12 @@ class Reader {
   void raise_to(Front::Runs runs) { result_.runs = std::max(result_.runs, runs); }
 
   Environment known_;
+  std::string folder_;
   ShellFarm farm_;
   ShellWrapper result_;
   int sourced_ = 0;
-  bool has_own_launcher_ = false;
+  int helpers_ = 0;
+  bool leaves_server_ = false;  // for an mpirun of its own, or by removing the variables
   bool has_moved_ = false;      // to another folder
   bool may_have_left_ = false;  // or changed its arguments
 };
@@ -170,8 +203,9 @@ ShellText inline_text(const Words& command, size_t index) {
 
 }  // namespace
 
-ShellWrapper ShellWrapper::read(std::string_view text, const Environment& env) {
-  return Reader(env).read(text);
+ShellWrapper ShellWrapper::read(std::string_view text, const Environment& env,
+                                const std::string& folder) {
+  return Reader(env, folder).read(text);
 }
 
 std::optional<ShellText> shell_text(const Words& command) {

@@ -13,7 +13,9 @@ struct ShellWrapper : Front {
   };
   std::vector<Started> started;
 
-  static ShellWrapper read(std::string_view text, const Environment& env);
+  // `folder` is the script's own, where it may find other scripts.
+  static ShellWrapper read(std::string_view text, const Environment& env,
+                           const std::string& folder = ".");
 };
 
 // The script that a shell is given, in a file or after -c, and where its arguments begin.

@@ -9,6 +9,10 @@ namespace {
 constexpr std::array<std::string_view, 3> in_step = {"SLURM_PROCID", "SLURM_NODEID", "SLURM_GTIDS"};
 constexpr std::string_view on_node = "SLURM_LOCALID";
 
+std::string uses(std::string_view what) {
+  return "uses " + std::string(what);
+}
+
 bool is_name_letter(char letter) {
   return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
 }
@@ -25,11 +29,12 @@ bool is_task_number(std::string_view name) {
 bool is_about_binding(std::string_view name) {
   const std::string text = lower(name);
   const auto binds = [](const std::string& part) {
-    return one_of(
-        part, {"gpu", "gpus", "cpu", "cpus", "core", "cores", "numa", "nic", "hca", "device",
-               "devices", "setdevice", "affinity", "setaffinity", "places", "bind", "pin", "mps"});
+    return one_of(part, {"gpu",      "gpus",        "cpu",    "cpus",   "core",    "cores",
+                         "numa",     "nic",         "hca",    "device", "devices", "setdevice",
+                         "affinity", "setaffinity", "places", "bind",   "pin",     "mps",
+                         "cuda",     "btl",         "ucx",    "ofi",    "numactl", "taskset"});
   };
-  return !is_task_number(name) && (any(split(text, "_"), binds) || ends_with(text, "local_rank"));
+  return any(split(text, "_-"), binds) || ends_with(text, "local_rank");
 }
 
 std::vector<std::string_view> names_in(std::string_view text) {
@@ -43,14 +48,38 @@ std::vector<std::string_view> names_in(std::string_view text) {
   return names;
 }
 
-std::string task_number_in(std::string_view bytes) {
-  if (!contains(bytes, "SLURM_")) return "";
+std::string sign_in_tool(std::string_view literals) {
+  if (!contains(literals, "SLURM_")) return "";
   for (const std::string_view name : in_step) {
-    if (contains(bytes, name)) return std::string(name);
+    if (contains(literals, name)) return uses(name);
   }
-  const bool binds = any(std::array{"VISIBLE_DEVICES", "ffinity", "numactl", "taskset"},
-                         [&](const char* word) { return contains(bytes, word); });
-  return contains(bytes, on_node) && !binds ? std::string(on_node) : "";
+  const bool binds = contains(literals, "VISIBLE_DEVICES") || contains(literals, "ffinity");
+  return contains(literals, on_node) && !binds ? uses(on_node) : "";
+}
+
+std::string task_number_in_script(std::string_view text) {
+  for (const std::string& line : split(text, "\n;")) {
+    const auto names = names_in(starts_with(trim(line), "#") ? std::string_view() : line);
+    const auto number = std::find_if(names.begin(), names.end(), is_task_number);
+    const auto binds = [](auto name) { return !is_task_number(name) && is_about_binding(name); };
+    if (number != names.end() && !any(names, binds)) return uses(*number);
+  }
+  return "";
+}
+
+std::string sign_in_script(std::string_view text) {
+  const auto names = names_in(text);
+  const auto function = std::find_if(names.begin(), names.end(), sets_task_apart);
+  if (function != names.end()) return uses(*function);
+  return contains(text, "$$") ? uses("$$") : task_number_in_script(text);
+}
+
+bool sets_task_apart(std::string_view function) {
+  return ends_with(function, "PoolExecutor") ||
+         one_of(function, {"flock",  "lockf",  "O_EXCL", "rename",   "mkdir",
+                           "chdir",  "cwd",    "setwd",  "tempdir",  "tempfile",
+                           "rand",   "random", "uuid",   "hostname", "gethostname",
+                           "getpid", "fork",   "Thread", "Pool",     "multiprocessing"});
 }
 
 bool shares_out_work(std::string_view command) {

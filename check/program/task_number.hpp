@@ -15,9 +15,16 @@ bool is_about_binding(std::string_view name);
 // The runs of letters, digits and underscores.
 std::vector<std::string_view> names_in(std::string_view text);
 
-// For a compiled tool, or a language that we do not read: the task's number that the bytes mention,
-// unless it is one that binding needs and they speak of binding too. Else empty.
-std::string task_number_in(std::string_view bytes);
+// Why the tasks of a tool may work apart, as in "uses SLURM_PROCID"; else empty. A compiled one may
+// use SLURM_LOCALID if it speaks of binding too, and a script only on a line that does.
+std::string sign_in_tool(std::string_view literals);
+std::string task_number_in_script(std::string_view text);
+// For a script in a language that we do not read.
+std::string sign_in_script(std::string_view text);
+
+// A function with which a wrapper gets a value, a folder or a case that other tasks do not, or runs
+// several programs at once.
+bool sets_task_apart(std::string_view function);
 
 // A command with which tasks take turns, or share out work.
 bool shares_out_work(std::string_view command);

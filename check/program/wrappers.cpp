@@ -122,6 +122,14 @@ Words letting_through(const Words& command, size_t depth, const Edits& edits) {
   return result == command ? Words() : result;
 }
 
+bool clears_environment(const Words& command) {
+  const auto clears = [](const std::string& first, const std::string& second) {
+    return base_name(first) == "env" &&
+           (second == "-" || starts_with_any(second, {"-i", "--ignore-env"}));
+  };
+  return std::adjacent_find(command.begin(), command.end(), clears) != command.end();
+}
+
 bool is_mpi_launcher(std::string_view path) {
   const std::string_view file = base_name(path);
   // Distributions add a suffix, as in mpirun.mpich and mpiexec.hydra.

@@ -19,6 +19,9 @@ std::optional<Unwrapped> unwrap(const Words& command);
 // if they do so already.
 Words letting_through(const Words& command, size_t depth, const Edits& edits);
 
+// Whether the words hold `env -i`, in any of its spellings.
+bool clears_environment(const Words& command);
+
 // mpirun, its daemons and others that serve PMI themselves.
 bool is_mpi_launcher(std::string_view path);
 

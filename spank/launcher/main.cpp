@@ -29,7 +29,7 @@ void apply(launch::Start start, Fd pmi_socket, Task& task) {
   enter_bridge(task.env, start.edits);
 }
 
-launch::Connection check(Task& task, const Step& step, Ledger* ledger) {
+void check(Task& task, const Step& step, Ledger* ledger) {
   AgentLink agent(task, step, ledger);
   auto reply = agent.ask();
   if (!reply) {
@@ -39,14 +39,12 @@ launch::Connection check(Task& task, const Step& step, Ledger* ledger) {
                              task.command[0] + " shows no sign of MPI, and starts as it is"));
     }
   } else if (auto* start = std::get_if<launch::Start>(&*reply)) {
-    apply(*start, agent.take_pmi_socket(), task);
-    return start->connection;
+    apply(std::move(*start), agent.take_pmi_socket(), task);
   } else if (const auto* refusal = std::get_if<launch::Refuse>(&*reply)) {
     _exit(refusal->exit_code);
   } else {
     throw std::runtime_error(std::get<launch::Unchecked>(*reply).cause);
   }
-  return launch::Connection::Slurm;
 }
 
 // Under warn, one task speaks for its program, and the ledger is for the watcher alone.
@@ -56,8 +54,7 @@ void check_and_watch(Task& task, const Step& step) {
   const auto for_agent = [&] { return ledger && ticket.doorbell_fd >= 0 ? &*ledger : nullptr; };
   try {
     if (ticket.ledger_fd >= 0) ledger.emplace(Fd(ticket.ledger_fd));
-    const bool asks = ticket.mode > Mode::Warn || ticket.speaks;
-    if (asks && check(task, step, for_agent()) != launch::Connection::Slurm) return;
+    if (ticket.mode > Mode::Warn || ticket.speaks) check(task, step, for_agent());
   } catch (const std::exception& error) {
     return launch::run_unchecked(for_agent(), task.env, ticket.speaks, error.what());
   }

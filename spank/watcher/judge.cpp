@@ -6,7 +6,6 @@
 #include "check/log.hpp"
 #include "check/plan.hpp"
 #include "check/program/behind.hpp"
-#include "launch/conversation.hpp"
 #include "report/render.hpp"
 
 namespace mpicheck::watcher {
@@ -14,6 +13,9 @@ namespace {
 
 // With these, a program finds the server of Slurm, or of an mpirun that a script has started.
 constexpr std::array server_variables = {"PMI_FD", "PMI_PORT", "PMIX_NAMESPACE"};
+
+// Hydra and Open MPI's mpirun set these. Their PMI_FD would look like Slurm's.
+constexpr std::array mpirun_variables = {"MPI_LOCALNRANKS", "OMPI_COMM_WORLD_SIZE"};
 
 bool has_two_mpis(const Assessment& assessment) {
   return any(assessment.findings, [](const Finding& one) { return one.kind == Kind::TwoMpis; });
@@ -41,31 +43,33 @@ std::optional<Judge::Fault> Judge::judge(Facts facts, Situation situation) const
 
 std::optional<Judge::Fault> Judge::fault_in(Image image) {
   const Environment env = image.env();
-  // Hydra and PRRTE name their own ranks so. Slurm's PMI_FD differs from task to task anyway.
-  const bool has_other_server =
-      env.has(launch::bridged_variable) || env.has("MPI_LOCALNRANKS") ||
-      env.has("OMPI_COMM_WORLD_SIZE") ||
-      any(server_variables, [&](const char* name) { return env.has(name) && !env_.has(name); });
+  const auto is_lost = [&](const char* name) { return env_.has(name) && !env.has(name); };
+  const auto is_kept = [&](const char* name) { return env.has(name); };
+  const auto is_new = [&](const char* name) { return env.has(name) && !env_.has(name); };
+  const bool has_other_server = any(server_variables, is_new) || is_new(launch::bridged_variable) ||
+                                any(mpirun_variables, is_new);
+  const bool is_cut_off = !any(server_variables, is_kept) &&
+                          (any(server_variables, is_lost) || is_lost("SLURM_STEP_ID"));
+  if (has_other_server || (is_bridged() && !is_cut_off)) return std::nullopt;
   Facts facts = Facts::of_process(brief_.command, std::move(image));
-  if (has_other_server || !facts.runtime()) return std::nullopt;
+  if (!facts.runtime()) return std::nullopt;
 
   Situation seen = situation();
   seen.env = env;
-  const bool is_cut_off =
-      any(server_variables, [&](const char* name) { return env_.has(name) && !env.has(name); });
   auto fault = judge(std::move(facts), is_cut_off ? under_type(seen, "none") : seen);
   if (!fault || !is_cut_off) return fault;
   for (Finding& finding : fault->assessment.findings) {
     if (!finding.about_server) continue;
-    finding.sentence =
-        fault->facts.subject() + " has lost the variables that lead to --mpi=" + seen.served;
+    finding.sentence = fault->facts.subject() +
+                       " starts without the variables that lead to the step's other tasks";
     finding.remedy =
-        "Add --mpi-check to srun, and let the script or container keep PMI_* and PMIX_*.";
+        "For one world, use --mpi-check, and let no script or env -i remove PMI_* and PMIX_*.";
   }
   return fault;
 }
 
 std::optional<Judge::Fault> Judge::fault_in_script() {
+  if (is_bridged()) return std::nullopt;
   for (Target& target : named_in_script(Target::find(brief_.command, env_), env_)) {
     Facts facts = Facts::of_target(brief_.command, std::move(target), env_, Occasion::Launch);
     if (!facts.runtime()) continue;
@@ -77,7 +81,8 @@ std::optional<Judge::Fault> Judge::fault_in_script() {
 void Judge::report(const Fault& fault, const std::string& evidence) {
   const Facts at_start = Facts::gather(brief_.command, env_, Occasion::Launch);
   const Assessment first = assess(at_start, situation());
-  const Messages said = make_plan(at_start, first, situation(), brief_.ticket).on_slurm;
+  const Messages said =
+      is_bridged() ? Messages() : make_plan(at_start, first, situation(), brief_.ticket).on_slurm;
   const std::string sign = sign_of_farm(at_start, fault.assessment, situation(), brief_.ticket);
   Messages messages;
   for (const Finding& finding : fault.assessment.findings) {
@@ -89,7 +94,7 @@ void Judge::report(const Fault& fault, const std::string& evidence) {
     Message& message = messages.emplace_back(finding.message());
     message.severity = Severity::Warning;
     message.evidence.push_back(evidence);
-    if (finding.about_server && !sign.empty()) word_for_farm(message, sign);
+    if (finding.about_server && !sign.empty() && !is_bridged()) word_for_farm(message, sign);
   }
   if (messages.empty()) return;
   write_all(STDERR_FILENO, render(messages));

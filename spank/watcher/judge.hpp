@@ -2,6 +2,7 @@
 #pragma once
 
 #include "check/assessment.hpp"
+#include "launch/conversation.hpp"
 #include "spank/watcher/start.hpp"
 
 namespace mpicheck::watcher {
@@ -27,6 +28,7 @@ class Judge {
  private:
   std::optional<Fault> judge(Facts facts, Situation situation) const;
   const Situation& situation();
+  bool is_bridged() const { return env_.has(launch::bridged_variable); }
 
   Brief brief_;
   Environment env_;

@@ -1,6 +1,7 @@
 #include "spank/watcher/sighting.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -13,7 +14,7 @@ namespace mpicheck::watcher {
 namespace {
 
 constexpr size_t most_files = 2048;
-constexpr size_t most_roots = 16;
+constexpr size_t most_roots = 64;
 constexpr size_t longest_listing = 8 << 20;
 
 std::string link_text(const std::string& path) {
@@ -44,12 +45,13 @@ bool is_whole(const std::vector<Object>& objects) {
 std::string Sighter::root_of(const std::string& folder) {
   const std::string space = link_text(folder + "/ns/mnt");
   if (space == link_text("/proc/self/ns/mnt")) return "";
-  if (roots_.count(space) == 0 && roots_.size() < most_roots) {
-    roots_[space] = Fd(::open((folder + "/root").c_str(), O_PATH | O_CLOEXEC));
-  }
-  const auto root = roots_.find(space);
-  return root == roots_.end() ? folder + "/root"
-                              : "/proc/self/fd/" + std::to_string(root->second.get());
+  // An engine changes the root more than once in one namespace.
+  Fd root(::open((folder + "/root").c_str(), O_PATH | O_CLOEXEC));
+  struct stat status {};
+  if (fstat(root.get(), &status) != 0 || roots_.size() == most_roots) return folder + "/root";
+  const auto kept =
+      roots_.try_emplace({space, status.st_dev, status.st_ino}, std::move(root)).first;
+  return "/proc/self/fd/" + std::to_string(kept->second.get());
 }
 
 const Object& Sighter::open(const std::string& identity, const std::string& path,

@@ -1,5 +1,5 @@
-// The watcher notices through /proc when tasks that stay on Slurm's server load an MPI that cannot
-// reach it. A step has one, on one node. It only ever writes a warning.
+// The watcher notices through /proc when tasks load an MPI that reaches no server.
+// A step has one, on one node. It only ever writes a warning.
 #pragma once
 
 #include "launch/ledger.hpp"
@@ -19,7 +19,7 @@ struct Brief {
   auto fields() { return std::tie(ticket, command); }
 };
 
-// For the launcher of a task that is about to start on Slurm's server.
+// For the launcher of a task that is about to start.
 void watch_if_opaque(const Brief& brief, const Environment& env, const Step& step, Ledger& ledger);
 
 // The watcher's own main function.

@@ -52,17 +52,24 @@ def test_python_in_which_only_the_first_task_imports_mpi4py(cluster, alone):
         assert not messages(as_on_plain_slurm(cluster, *layout, script, env=alone))
 
 
-@pytest.mark.parametrize("body", ['mkdir -p case$SLURM_PROCID; cd case$SLURM_PROCID; exec "$@"',
-                                  'exec "$@" input.$((SLURM_LOCALID + 1))', 'cd "$(mktemp -d)" && "$@"',
-                                  '. ./pick.sh; "$@" $CASE'], ids=["folder", "input", "temporary", "sourced"])
+@pytest.mark.parametrize("body", [
+    'mkdir -p case$SLURM_PROCID; cd case$SLURM_PROCID; exec "$@"',
+    'exec "$@" input.$((SLURM_LOCALID + 1))',
+    'cd "$(mktemp -d)" && "$@"',
+    '. "$(dirname "$0")/pick.sh"; "$@" $CASE',
+    './pick.sh; "$@"',
+    '"$@" a & "$@" b & wait',
+], ids=["folder", "input", "temporary", "sourced", "helper", "several"])
 def test_a_wrapper_that_gives_each_task_its_own_case(cluster, hello, body):
-    (cluster.work / "pick.sh").write_text("CASE=case$SLURM_PROCID\n")
+    cluster.script("pick.sh", "CASE=case$SLURM_PROCID")
     result = as_on_plain_slurm(cluster, *UNEVEN, cluster.script("cases.sh", body), hello)
-    assert fault_in(result, 4) == "runs-alone" and "bridging" not in result.stderr
+    assert "size=4" not in result.stdout and "bridging" not in result.stderr
 
 
 def test_tasks_that_take_turns(cluster, hello):
-    assert fault_in(as_on_plain_slurm(cluster, *UNEVEN, "flock", "lock", hello), 4) == "runs-alone"
+    perl = cluster.script("turns.pl", "open $lock, '>lock'; flock $lock, 2; system @ARGV", "/usr/bin/perl")
+    for front in (["flock", "lock"], [perl]):
+        assert fault_in(as_on_plain_slurm(cluster, *UNEVEN, *front, hello), 4) == "runs-alone"
 
 
 @pytest.mark.parametrize("lines", ["0-1 {hello} a\n2-3 {hello} b", "0 {hello}\n1-3 sleep 0.2"],

@@ -62,7 +62,7 @@ def test_two_pmix_libraries_in_one_process(cluster, shop, mpi, outcome, said):
   return MPI_Barrier(MPI_COMM_WORLD) || MPI_Finalize();""")
     result = cluster.run("srun", *TWO_NODES, "--mpi-check", binder(cluster), program, timeout=30)
     assert (result.returncode, result.stdout) == (0, f"{outcome}\n" * 2), shown(result)
-    assert sorted(set(messages(result))) == ["pmi-mismatch", *said], shown(result)
+    assert messages(result) == ["pmi-mismatch", *said], shown(result)
 
 
 @pytest.mark.parametrize("layout, lines", [(["-n1"], ["0 of 1"]), (TWO_NODES, ["0 of 2", "1 of 2"])])

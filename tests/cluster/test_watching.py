@@ -3,6 +3,7 @@
 import pytest
 from expect import UNEVEN, assert_world, messages, shown
 
+from harness import containers
 from harness.cluster import wait_until
 from harness.mpis import conda_prefix, flags_for
 from harness.world import fault_in
@@ -68,10 +69,18 @@ def test_two_mpis_that_python_loads(cluster):
     assert messages(result) == ["two-mpis"], shown(result)
 
 
-def test_a_script_that_drops_the_servers_variables(cluster, slow):
-    script = cluster.script("clean.sh", f"env -i A=b $(echo {slow})")
-    result = cluster.run("srun", *UNEVEN, "--mpi=pmi2", "--mpi-check=warn", script)
-    assert_one_warning(result, "has lost the variables that lead to --mpi=pmi2")
+@pytest.mark.parametrize("options", [["--mpi=pmi2", "--mpi-check=warn"], ["--mpi-check"]])
+def test_a_command_that_drops_the_servers_variables(cluster, slow, options):
+    assert_one_warning(cluster.run("srun", *UNEVEN, *options, "env", "-i", slow), "without the variables")
+
+
+@pytest.mark.parametrize("options, text", [([], "This works: "), (["--cleanenv"], "use --mpi-check")])
+def test_in_a_container(cluster, shop, slow, options, text):
+    image = containers.make_image(shop.folder / "images/watched")
+    cluster.set_plugstack("default=fix")
+    command = (containers.apptainer(), "exec", "--bind", ",".join(containers.binds(shop)), *options, image,
+               containers.PROGRAMS / slow.relative_to(shop.folder))
+    assert_one_warning(cluster.run("srun", *UNEVEN, *command), text)
 
 
 @pytest.mark.parametrize("body, options", [

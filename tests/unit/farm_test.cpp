@@ -15,8 +15,8 @@ ShellWrapper wrapper(std::string_view text) {
   return ShellWrapper::read(text, Environment({"SLURM_PROCID=1", "SLURM_LOCALID=1", "PATH=/bin"}));
 }
 
-std::string python_sign(std::string_view text) {
-  return python::separate_work_in(python::parse(text));
+std::string python_sign(std::string_view text, python::Role role = python::Role::Program) {
+  return python::separate_work_in(python::parse(text), role);
 }
 
 // An import that may not run has a question mark.
@@ -47,6 +47,12 @@ BOOST_AUTO_TEST_CASE(binding_is_no_sign) {
            "if [ $SLURM_LOCALID = 0 ]; then nvidia-cuda-mps-control -d; fi; sleep 1; \"$@\"",
            "# cd case$SLURM_PROCID\ncd \"$(dirname \"$0\")\"; export TMPDIR=$(mktemp -d); \"$@\"",
            "mkdir -p out; \"$@\" >> out/log",
+           "[ $SLURM_LOCALID = 0 ] && mkdir -p /tmp/mps; \"$@\"",
+           "export OMPI_MCA_btl_openib_if_include=mlx5_$SLURM_LOCALID; \"$@\"",
+           "export MV2_COMM_WORLD_LOCAL_RANK=$SLURM_LOCALID; \"$@\"",
+           "\"$@\" --kokkos-device-id=$SLURM_LOCALID",
+           "echo task $SLURM_PROCID; \"$@\" | tee log",
+           "\"$@\" & trap 'kill $!' TERM; wait",
        }) {
     BOOST_TEST(wrapper(text).separate_work == "", text);
   }
@@ -78,6 +84,13 @@ BOOST_AUTO_TEST_CASE(work_of_its_own_is_a_sign) {
            "echo $SLURM_PROCID > /tmp/case; \"$@\"",
            "cp in.$(printenv SLURM_PROCID) /tmp/in; \"$@\"",
            "exec > out.$SLURM_PROCID; \"$@\"",
+           "echo seed $SLURM_PROCID | \"$@\"",
+           "{ echo $SLURM_PROCID; cat base; } > /tmp/in; \"$@\" /tmp/in",
+           "printf -v d case%d $SLURM_PROCID; cd $d; \"$@\"",
+           "export GSL_RNG_SEED=$RANDOM; \"$@\"",
+           "\"$@\" a & \"$@\" b & wait",
+           "for n in 1 2; do \"$@\" & done; wait",
+           ". $UNKNOWN; \"$@\"",
        }) {
     BOOST_TEST(wrapper(text).separate_work != "", text);
   }
@@ -93,6 +106,8 @@ BOOST_AUTO_TEST_CASE(whether_a_script_runs_its_arguments) {
            {"program=$1; $program", Runs::Perhaps},
            {"perf record \"$@\"", Runs::Perhaps},
            {"./other", Runs::Never},
+           {"env -i \"$@\"", Runs::Never},
+           {"for v in $(list); do unset $v; done; \"$@\"", Runs::Never},
            {"mpirun -n 4 \"$@\"", Runs::Never},
            {"apptainer exec image.sif \"$@\"", Runs::Never},
        }) {
@@ -102,12 +117,13 @@ BOOST_AUTO_TEST_CASE(whether_a_script_runs_its_arguments) {
 
 BOOST_AUTO_TEST_CASE(a_scripts_edits_are_known_or_said_to_be_hidden) {
   const auto known = wrapper(
-      "A=/opt; export LD_LIBRARY_PATH=$A/lib:$LD_LIBRARY_PATH\nunset PMI_FD; env I_MPI_PMI=x $@");
-  Environment env({"PMI_FD=5"});
+      "A=/opt; export LD_LIBRARY_PATH=$A/lib:$LD_LIBRARY_PATH\nunset I_MPI_ROOT; env I_MPI_PMI=x "
+      "$@");
+  Environment env({"I_MPI_ROOT=/"});
   env.apply(known.edits);
   BOOST_TEST(join(env.entries(), " ") == "LD_LIBRARY_PATH=/opt/lib: I_MPI_PMI=x");
   BOOST_TEST(!known.hides_edits);
-  for (const char* text : {"module load mpi; $@", ". /no/such/env.sh; $@", "env -i $@",
+  for (const char* text : {"module load mpi; $@", ". /no/such/env.sh; $@", "env -C / $@",
                            "export I_MPI_PMI_LIBRARY=$(locate libpmi); $@",
                            "[ -d /x ] && export LD_LIBRARY_PATH=/x; $@"}) {
     BOOST_TEST(wrapper(text).hides_edits, text);
@@ -143,6 +159,9 @@ BOOST_AUTO_TEST_CASE(python_farms) {
            "self.case = os.environ['SLURM_PROCID']",
            "def case():\n  return int(os.environ['SLURM_PROCID'])",
            "os.chdir(tempfile.mkdtemp())",
+           "name = os.path.expandvars('case$SLURM_PROCID')",
+           "try: os.rename(job, job + '.mine')\nexcept OSError: pass",
+           "with multiprocessing.Pool(4) as pool: pool.map(solve, cases)",
        }) {
     BOOST_TEST(python_sign(text) != "", text);
   }
@@ -159,10 +178,23 @@ BOOST_AUTO_TEST_CASE(python_farms) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_python_wrapper_has_less_leeway_than_a_program) {
+  for (const char* text : {"run(argv + [socket.gethostname()])", "seed = random.random()"}) {
+    BOOST_TEST(python_sign(text, python::Role::Wrapper) != "", text);
+    BOOST_TEST(python_sign(text, python::Role::Program) == "", text);
+    BOOST_TEST(python_sign(text, python::Role::Tool) == "", text);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_tool_that_is_not_read) {
-  BOOST_TEST(task_number_in("SLURM_JOB_ID SLURM_PROCID") == "SLURM_PROCID");
-  BOOST_TEST(task_number_in("SLURM_LOCALID") == "SLURM_LOCALID");
-  BOOST_TEST(task_number_in("SLURM_LOCALID CUDA_VISIBLE_DEVICES") == "");
+  BOOST_TEST(sign_in_tool("SLURM_JOB_ID SLURM_PROCID") == "uses SLURM_PROCID");
+  BOOST_TEST(sign_in_tool("SLURM_LOCALID") == "uses SLURM_LOCALID");
+  BOOST_TEST(sign_in_tool("SLURM_LOCALID CUDA_VISIBLE_DEVICES") == "");
+  BOOST_TEST(sign_in_script("$ENV{CUDA_VISIBLE_DEVICES} = $ENV{SLURM_LOCALID}; exec @ARGV") == "");
+  for (const char* text :
+       {"$n = $ENV{SLURM_LOCALID}; $gpu = $n", "flock($f, LOCK_EX)", "run($$)"}) {
+    BOOST_TEST(sign_in_script(text) != "", text);
+  }
 }
 
 // However the number is handed from variable to variable, only its last use decides.

@@ -135,7 +135,9 @@ void Hub::handle(int node, Request request) {
 }
 
 void Hub::handle(int /*node*/, const Notice& notice) {
-  say_once(notice.message);
+  // A program that starts a second one does so in every rank.
+  const bool is_second = notice.message.kind == Kind::SecondProcess;
+  if (!is_second || !std::exchange(said_second_process_, true)) say_once(notice.message);
 }
 
 void Hub::handle(int node, const Abort& abort) {

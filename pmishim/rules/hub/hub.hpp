@@ -87,6 +87,7 @@ class Hub {
   exchange::Choice announced_ = exchange::Choice::Open;
   int seated_ = 0;
   bool joined_ = false;
+  bool said_second_process_ = false;
   std::optional<int> without_agent_;  // the first such node, until that has been said
   std::map<int, delay::Ticks> closed_for_;
   delay::Ticks refusing_for_ = 0;

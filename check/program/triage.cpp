@@ -15,8 +15,10 @@ bool can_start_or_load(const ElfFile& executable) {
                          "Py_InitializeFromConfig", "JLI_Launch", "jl_load_repl", "Rf_mainloop",
                          "ruby_run_node", "perl_run", "Tcl_MainEx", "octave_main"});
   };
-  // A static executable shows no imports, so it could do anything.
-  return executable.needed().empty() || any(executable.imports(), starts_or_loads) ||
+  // A static executable shows no imports, so it could do anything. So could one in Go, which makes
+  // its own system calls.
+  return executable.needed().empty() || executable.defines("_cgo_topofstack") ||
+         any(executable.imports(), starts_or_loads) ||
          any(executable.imports(), enters_interpreter);
 }
 

@@ -1,5 +1,7 @@
 #include "spank/watcher/process_tree.hpp"
 
+#include <csignal>
+
 #include "base/system.hpp"
 
 namespace mpicheck::watcher {
@@ -56,7 +58,9 @@ void ProcessTree::update() {
     const std::string size =
         std::string(field(status, "\nVmExe:")).append(field(status, "\nVmLib:"));
     entry->second.has_changed = std::exchange(entry->second.code_size, size) != size;
-    entry = size.empty() ? processes_.erase(entry) : std::next(entry);
+    // One that execs from another thread, as Go does, has no size for a moment.
+    const bool is_gone = size.empty() && kill(entry->first, 0) != 0;
+    entry = is_gone ? processes_.erase(entry) : std::next(entry);
   }
 }
 

@@ -8,6 +8,7 @@ system=$cache/systems/$2
 
 if [[ $1 != --inside ]]; then
   install_packages debootstrap
+  mkdir -p "$cache/systems" && exec 8>"$system.lock" && flock 8 # One command at a time.
   if [[ ! -e $system/complete ]]; then
     rm -rf "$system"
     mkdir -p "$system"

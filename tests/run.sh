@@ -1,15 +1,19 @@
 #!/bin/bash
 # Installs what the tests need, builds, and runs them.
-# Usage: run.sh [unit|cluster|applications|sanitizers|packages|debian13]... [-- PYTEST OPTION...]
-# The default is unit and cluster.
+# Usage: run.sh [PART]... [-- PYTEST OPTION...]
+# The default is unit and cluster. docs/architecture.md describes the other parts.
 set -euo pipefail
 # shellcheck source=tests/setup.sh
 source "$(dirname "$0")/setup.sh"
 
 parts=()
 while [[ $# -gt 0 && $1 != -- ]]; do
-  [[ $1 =~ ^(unit|cluster|applications|sanitizers|packages|debian13)$ ]] || { echo "unknown part: $1" >&2 && exit 2; }
-  parts+=("$1")
+  case $1 in
+    sanitizers) parts+=(sanitized-unit sanitized-cluster) ;;
+    unit | cluster | applications | sanitized-unit | sanitized-cluster | packages) parts+=("$1") ;;
+    debian13 | debian13-unit) parts+=("$1") ;;
+    *) echo "unknown part: $1" >&2 && exit 2 ;;
+  esac
   shift
 done
 pytest_options=("${@:2}")
@@ -23,11 +27,18 @@ fetch_mpis() {
   PYTHONPATH=$root/tests /usr/bin/python3 -m harness.fetch
 }
 
+build_once() {
+  [[ -n ${is_built:-} ]] || build_and_install all
+  is_built=yes
+}
+
 unit() {
+  build_once
   ctest --test-dir "$build/release" --output-on-failure
 }
 
 prepare_cluster() {
+  build_once
   install_packages python3-pytest python3-mpi4py binutils bsdutils charliecloud-runtime gdb nftables \
     numactl patchelf strace
   fetch_mpis
@@ -44,10 +55,26 @@ applications() {
   run_pytest applications
 }
 
-# sanitized NAME TEST TARGET FLAGS [CMAKE OPTION...]
+checks="-fsanitize=address,undefined -fno-sanitize-recover=all"
+daemons=(mpi-check-agent mpi-check-hub)
+
+# build_sanitized NAME TARGET...
+build_sanitized() {
+  local options
+  case $1 in
+    asan) options=(-DCMAKE_CXX_FLAGS="$checks -D_GLIBCXX_ASSERTIONS") ;;
+    tsan) options=(-DCMAKE_CXX_FLAGS=-fsanitize=thread) ;;
+    # Stack depth follows the environment's size, and would steer a seeded run another way.
+    fuzz) options=(-DCMAKE_CXX_COMPILER=clang++
+      -DCMAKE_CXX_FLAGS="-O1 $checks -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth") ;;
+  esac
+  configure "$build/$1" -DCMAKE_BUILD_TYPE=None -DCMAKE_EXE_LINKER_FLAGS="${linker_flags:-}" "${options[@]}"
+  cmake --build "$build/$1" --parallel "$(nproc)" --target "${@:2}" -- --quiet
+}
+
+# sanitized NAME TEST TARGET...
 sanitized() {
-  configure "$build/$1" -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="$4" -DCMAKE_EXE_LINKER_FLAGS= "${@:5}"
-  cmake --build "$build/$1" --parallel "$(nproc)" --target "$3" -- --quiet
+  build_sanitized "$1" "${@:3}"
   # The sanitizers of these compilers cannot run under the address randomisation of new kernels.
   setarch -R ctest --test-dir "$build/$1" --output-on-failure --no-tests=error -R "$2"
 }
@@ -55,13 +82,13 @@ sanitized() {
 # sanitized_cluster NAME LINKER_FLAGS
 # Takes the agent and the hub from the build NAME. The other parts are static or live in others' processes.
 sanitized_cluster() {
-  local folder=$build/$1 daemons=(mpi-check-agent mpi-check-hub) daemon report status=0
+  local folder=$build/$1 daemon report status=0
   rm -rf "$folder/prefix" "$folder/reports"
+  mkdir -p "$folder/stage"
   mkdir -m 1777 "$folder/reports"
   cc -c -fPIC -DREPORTS="\"$folder/reports\"" -o "$folder/defaults.o" "$root/tests/sanitizer_defaults.c"
-  configure "$folder" -DCMAKE_EXE_LINKER_FLAGS="$folder/defaults.o $2"
   find "$folder/stage" -type f -name 'mpi-check-*' -delete # The build does not watch defaults.o.
-  cmake --build "$folder" --parallel "$(nproc)" --target "${daemons[@]}" -- --quiet
+  linker_flags="$folder/defaults.o $2" build_sanitized "$1" "${daemons[@]}"
   cp -a "$prefix" "$folder/prefix"
   for daemon in "${daemons[@]}"; do
     cp "$(find "$folder/stage" -name "$daemon")" "$(find "$folder/prefix" -name "$daemon")"
@@ -75,39 +102,47 @@ sanitized_cluster() {
   return "$status"
 }
 
-sanitizers() {
+sanitized_units() {
+  install_build_packages
   install_packages clang libclang-rt-dev
-  local checks="-fsanitize=address,undefined -fno-sanitize-recover=all"
-  sanitized asan unit unit_tests "$checks -D_GLIBCXX_ASSERTIONS"
-  sanitized tsan unit unit_tests -fsanitize=thread
+  sanitized asan unit unit_tests "${daemons[@]}"
+  sanitized tsan unit unit_tests "${daemons[@]}"
+  sanitized fuzz fuzz fuzzer
+}
+
+sanitized_clusters() {
   prepare_cluster
   # As a shared library beside ASan's, UBSan's runtime ignores log_path.
   sanitized_cluster asan "-static-libasan -static-libubsan"
   sanitized_cluster tsan ""
-  # Stack depth follows the environment's size, and would steer a seeded run another way.
-  sanitized fuzz fuzz fuzzer "-O1 $checks -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth" \
-    -DCMAKE_CXX_COMPILER=clang++
 }
 
 packages() {
+  build_once
   install_packages python3-pytest debhelper git lintian man-db rpm
   run_pytest packaging
 }
 
-debian13() {
-  fetch_mpis # That system has neither micromamba nor this one's certificates.
-  "$root/tests/in-debian.sh" trixie debian13 tests/run.sh unit cluster -- "${pytest_options[@]}"
+in_debian13() {
+  "$root/tests/in-debian.sh" trixie debian13 tests/run.sh "$@" -- "${pytest_options[@]}"
 }
 
-build_and_install all
 for part in "${parts[@]}"; do
   echo "== $part"
+  started=$SECONDS
   case $part in
     unit) unit ;;
     cluster) cluster ;;
     applications) applications ;;
-    sanitizers) sanitizers ;;
+    sanitized-unit) sanitized_units ;;
+    sanitized-cluster) sanitized_clusters ;;
     packages) packages ;;
-    debian13) debian13 ;;
+    debian13-unit) in_debian13 unit ;;
+    # That system has neither micromamba nor this one's certificates.
+    debian13)
+      fetch_mpis
+      in_debian13 unit cluster
+      ;;
   esac
+  echo "$part took $((SECONDS - started)) s"
 done

@@ -54,6 +54,7 @@ build_and_install() {
   echo "Building in $build"
   configure "$build/release" -DCMAKE_INSTALL_PREFIX="$prefix"
   cmake --build "$build/release" --parallel "$(nproc)" --target "$1" -- --quiet
-  rm -rf "$prefix"
+  # Other tests may be using an installation that is up to date.
+  [[ ! -d $prefix || -z $(find "$build/release/stage" -type f -newer "$prefix") ]] || rm -r "$prefix"
   cmake --install "$build/release" >/dev/null
 }

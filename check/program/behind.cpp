@@ -130,8 +130,9 @@ class Search {
  private:
   std::optional<Target> next_after(Target outer) {
     const Words command = outer.command;
-    if (command.size() < 2 || find_container(command) || clears_environment(command))
+    if (command.size() < 2 || find_container(command) || clears_environment(command)) {
       return std::nullopt;
+    }
     if (found_.size() == 1) found_[0].reads_arguments = true;
     // Scripts are read only if some argument is a program at all.
     Target way = outer;
@@ -168,8 +169,9 @@ class Search {
     for (size_t index = first; index < std::min(command.size(), most_words); ++index) {
       const std::string& word = command[index];
       const bool is_script_itself = way.kind == Target::Kind::Script && word == way.path;
-      if (!is_script_itself && !starts_with(word, "-") && !program_named(word, env).empty())
+      if (!is_script_itself && !starts_with(word, "-") && !program_named(word, env).empty()) {
         return index;
+      }
       const bool names_environment =
           one_of(command[index - 1], {"-n", "-p", "--name", "--prefix"}) ||
           starts_with_any(word, {"--name=", "--prefix="});

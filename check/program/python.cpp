@@ -18,8 +18,9 @@ class Walk {
  public:
   Walk(const Words& package_folders, python::Role role) : all_(package_folders), role_(role) {
     for (const std::string& folder : all_) {
-      if (!ends_with(folder, "-packages") && !contains(folder, "-packages/"))
+      if (!ends_with(folder, "-packages") && !contains(folder, "-packages/")) {
         own_.push_back(folder);
+      }
     }
   }
 
@@ -112,8 +113,10 @@ class Walk {
     if (parts.empty() || contains(module, "/")) return;
     if (dots == 0 && parts[0] == "mpi4py") {
       // The package alone loads no MPI.
-      if (parts.size() == 1 || one_of(parts[1], {"rc", "get_config", "get_include", "__version__"}))
+      if (parts.size() == 1 ||
+          one_of(parts[1], {"rc", "get_config", "get_include", "__version__"})) {
         return;
+      }
       code_.imports_mpi = std::max(code_.imports_mpi, always ? Imports::Always : Imports::Perhaps);
       return;
     }

@@ -97,11 +97,13 @@ std::string other_sign(const std::vector<Statement>& statements, Role role) {
       const bool claims = follows_try && one_of(name, {"mkdir", "rename", "link", "symlink"});
       const bool is_sure =
           one_of(name, {"flock", "lockf", "O_EXCL", "Pool", "ProcessPoolExecutor"});
-      if (claims || is_sure || (role == Role::Wrapper && sets_task_apart(name)))
+      if (claims || is_sure || (role == Role::Wrapper && sets_task_apart(name))) {
         return "uses " + std::string(name);
+      }
       moves |= name == "chdir";
-      if (one_of(name, {"mkdtemp", "TemporaryDirectory", "getpid", "gethostname", "uuid"}))
+      if (one_of(name, {"mkdtemp", "TemporaryDirectory", "getpid", "gethostname", "uuid"})) {
         own_value = name;
+      }
     }
     follows_try = statement.tokens[0].is("try");
   }
@@ -120,14 +122,16 @@ std::string separate_work_in(const std::vector<Statement>& statements, Role role
       const std::string_view source = follower.source_of(tokens, at);
       if (source.empty()) continue;
       ++mentions[tokens[at].text];
-      if (at > longest_statement || !follower.is_harmless(tokens, at, source))
+      if (at > longest_statement || !follower.is_harmless(tokens, at, source)) {
         return "uses " + std::string(source);
+      }
     }
   }
   // A number that is kept and never used here is for another module, or for a function above.
   for (const auto& [variable, source] : follower.numbered()) {
-    if (mentions.count(variable) == 0 && !is_about_binding(variable))
+    if (mentions.count(variable) == 0 && !is_about_binding(variable)) {
       return "uses " + std::string(source);
+    }
   }
   return role == Role::Tool ? "" : other_sign(statements, role);
 }

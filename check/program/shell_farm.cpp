@@ -52,8 +52,9 @@ bool ShellFarm::is_numbered(std::string_view variable) const {
 
 ShellFarm::Origin ShellFarm::origin_of(std::string_view name) const {
   if (is_task_number(name)) return {Origin::Kind::TaskNumber, std::string(name)};
-  if (one_of(name, {"RANDOM", "SRANDOM"}))
+  if (one_of(name, {"RANDOM", "SRANDOM"})) {
     return {Origin::Kind::TaskNumber, "$" + std::string(name)};
+  }
   if (one_of(name, {"$", "BASHPID", "HOSTNAME"})) {
     return {Origin::Kind::Unknown, "$" + std::string(name)};
   }
@@ -89,8 +90,9 @@ void ShellFarm::suspect(const Origin& origin, Origin::Kind from) {
 void ShellFarm::read(const Command& command) {
   if (command.is_substituted) {
     const bool is_unknown = !command.words.empty() && !is_steady(command.words[0].written);
-    if (is_unknown)
+    if (is_unknown) {
       substituted_.add({Origin::Kind::Unknown, "$(" + command.words[0].written + ")"});
+    }
     return;
   }
   // A test in front of && or || is not yet part of the branch that it decides.
@@ -102,8 +104,9 @@ void ShellFarm::read(const Command& command) {
   for (const auto& assignment : shell::lasting_assignments(command)) {
     assign(assignment, around, exports || exports_all_);
   }
-  if (command.words.empty() && !command.redirections.empty())
+  if (command.words.empty() && !command.redirections.empty()) {
     printed_.add(origin_of(command.redirections));
+  }
   const bool catches_output =
       command.reads_pipe || (command.words.empty() && !command.redirections.empty());
   if (catches_output && starts_ == 0) suspect(printed_, Origin::Kind::TaskNumber);
@@ -146,8 +149,9 @@ void ShellFarm::run_builtin(const Command& command, const Origin& around) {
     suspect(origin, Origin::Kind::Unknown);
   } else if (name == "export") {
     for (const Word& word : words) {
-      if (!is_about_binding(word.written))
+      if (!is_about_binding(word.written)) {
         suspect(origin_of(word.written), Origin::Kind::TaskNumber);
+      }
     }
   } else if (one_of(name, {"echo", "printf"})) {
     print(command, origin);

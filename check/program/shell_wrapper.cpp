@@ -129,8 +129,9 @@ class Reader {
       if (!result_.separate_work.empty() || ++helpers_ > most_helpers) return;
       const std::string text = file_named(word).value_or("");
       const std::string sign = starts_with(text, ELFMAG) ? "" : task_number_in_script(text);
-      if (!sign.empty())
+      if (!sign.empty()) {
         result_.separate_work = join({"calls", word.written + ", which", sign}, " ");
+      }
     }
   }
 

@@ -65,8 +65,9 @@ Target Target::find(Words command, Environment env, std::string path) {
   }
   if (!script) return target;
   // As in "#!/usr/bin/env python3" with Windows line ends.
-  if (target.kind == Kind::Broken && ends_with(target.label, "\r"))
+  if (target.kind == Kind::Broken && ends_with(target.label, "\r")) {
     script->missing_interpreter = target.label;
+  }
   script->executable = target.executable;
   script->command = target.command;
   script->edits = target.edits;

@@ -57,8 +57,9 @@ struct GroupUpcalls {
           callback(status, nullptr, 0, token, nullptr, nullptr);
         };
         if (!ranks) return end(PMIX_ERR_NOT_SUPPORTED);
-        if (operation == PMIX_GROUP_CONSTRUCT)
+        if (operation == PMIX_GROUP_CONSTRUCT) {
           return the_groups->construct(*ranks, endpoints, callback, token);
+        }
         the_groups->fence_(*ranks, "", [end](const Answer& answer) { end(status_of(answer)); });
       };
     });

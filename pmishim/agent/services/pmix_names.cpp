@@ -77,8 +77,9 @@ struct NameUpcalls {
       }
       lookup.on_end = [callback, token](pmix_status_t status, const auto& entries) {
         std::vector<pmix_pdata_t> data(entries.size());
-        for (size_t index = 0; index < data.size(); ++index)
+        for (size_t index = 0; index < data.size(); ++index) {
           data[index] = unpack(entries[index].datum);
+        }
         callback(status, data.data(), data.size(), token);
         for (pmix_pdata_t& datum : data) PMIx_Value_destruct(&datum.value);
       };
@@ -132,8 +133,9 @@ void PmixNames::publish(int rank, const std::vector<Entry>& entries, const OnSta
   if (context_.trace) context_.trace(fmt::format("rank {} asks: PMIx publish", rank));
   ask_all(Verb::Publish, entries, [this, rank, entries, on_end](const Answers& answers) {
     for (size_t index = 0; index < entries.size(); ++index) {
-      if (answers[index] && !entries[index].ends_when_read)
+      if (answers[index] && !entries[index].ends_when_read) {
         published_[rank].insert(entries[index].key);
+      }
     }
     on_end(has(answers, std::nullopt) ? PMIX_ERR_DUPLICATE_KEY : PMIX_SUCCESS);
   });
@@ -148,8 +150,9 @@ void PmixNames::look_up(const Lookup& lookup) {
     std::vector<Entry> found;
     std::vector<Entry> spent;
     for (const exchange::Answer& answer : answers) {
-      if (answer && found.emplace_back(decode<Entry>(*answer)).ends_when_read)
+      if (answer && found.emplace_back(decode<Entry>(*answer)).ends_when_read) {
         spent.push_back(found.back());
+      }
     }
     const auto now = Clock::now();
     if (found.size() >= lookup.awaited) {

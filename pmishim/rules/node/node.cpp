@@ -162,8 +162,9 @@ void Node::tick() {
   if (dialer_.tick(hub_is_needed ? 1 : longest_pause)) port_.dial();
   if (download_.tick()) fed_directly(false);
   admission_.tick();
-  if (may_outlive_hub() && ++stopped_for_ == delay::unfinished_kill)
+  if (may_outlive_hub() && ++stopped_for_ == delay::unfinished_kill) {
     port_.kill_step(Reason::Hopeless);
+  }
   lingered_ += phase_ == Phase::Leaving || ended_ == tasks_.size() ? 1 : 0;
   report_departures();
   report_wait(present);

@@ -149,12 +149,14 @@ def check(bench: Bench) -> None:
         ours, ldd = times["ours"]["wall"], times["ldd"]["wall"]
         row(f"inspect, {mpi}", f"{ours:.1f}", f"{ldd:.1f} (ldd)", f"{ours / ldd:.0%}")
     bench.cluster.set_plugstack("default=fix")
-    for command in (["true"], ["bash", "-c", "true"]):
-        times = bench.race({"ours": ["srun", "-n1", *command],
-                            "off": ["srun", "-n1", "--mpi-check=off", *command]}, nodes=1,
+    # A script of several tasks is watched.
+    for nodes, tasks, command in ((1, 1, ["true"]), (1, 1, ["bash", "-c", "true"]),
+                                  (2, 4, ["bash", "-c", "true"])):
+        times = bench.race({"ours": ["srun", f"-n{tasks}", *command],
+                            "off": ["srun", f"-n{tasks}", "--mpi-check=off", *command]}, nodes=nodes,
                            rounds=20 * bench.rounds)
         ours, off = times["ours"]["wall"], times["off"]["wall"]
-        row(f"`srun {command[0]}` under `default=fix`", f"{ours:.1f}", f"{off:.1f} (off)",
+        row(f"`srun -n{tasks} {command[0]}` under `default=fix`", f"{ours:.1f}", f"{off:.1f} (off)",
             f"{ours / off:.0%}")
     bench.cluster.set_plugstack()
 

@@ -11,7 +11,8 @@
 namespace mpicheck::plugin {
 
 // Where slurmstepd holds the launcher open. It has few descriptors when it loads its plugins.
-constexpr int launcher_fd = 200;
+// From 64 on, Linux would grow its table, which takes a process with threads 10 ms.
+constexpr int launcher_fd = 60;
 
 struct State {
   SiteOptions site;

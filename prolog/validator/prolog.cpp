@@ -1,6 +1,7 @@
 // `mpi-check prolog`: each of Slurm's prologs has its own rules for output and exit status.
 #include <unistd.h>
 
+#include "check/farm.hpp"
 #include "check/plan.hpp"
 #include "launch/preload.hpp"
 #include "prolog/validator/commands.hpp"
@@ -13,6 +14,7 @@ namespace {
 struct Checked {
   Assessment assessment;
   Mode mode;
+  bool may_be_meant;   // the program may never start, or its tasks may be a farm
   std::string report;  // what the step's own check says, or would under "warn"
 };
 
@@ -25,7 +27,9 @@ Checked check_command(const Words& command, const Environment& env, const char* 
   const Mode mode = ticket.mode;
   if (mode == Mode::Off) ticket.mode = Mode::Warn;
   const Plan plan = make_plan(facts, assessment, situation, ticket);
-  return {assessment, mode,
+  const bool may_be_meant = facts.target.sight != Target::Sight::Direct ||
+                            !sign_of_farm(facts, assessment, situation, ticket).empty();
+  return {assessment, mode, may_be_meant,
           render(plan.need == Need::Bridge || plan.need == Need::Either ? plan.on_bridge
                                                                         : plan.on_slurm)};
 }
@@ -61,10 +65,11 @@ int srun_prolog(const Words& command, const Environment& env) {
   const Checked checked = check_command(command, env, "SLURM_TASKS_PER_NODE");
   if (checked.mode != Mode::Off) return fine;
   // Separate copies under "none" may be what a task farm wants.
-  const bool farm = checked.assessment.outcome == Outcome::RunsAlone &&
-                    parse_server(env.get("SLURM_MPI_TYPE")) == Server::None;
+  const bool spared =
+      checked.may_be_meant || (checked.assessment.outcome == Outcome::RunsAlone &&
+                               parse_server(env.get("SLURM_MPI_TYPE")) == Server::None);
   for (const Finding& finding : checked.assessment.findings) {
-    if (farm || !finding.about_server || finding.severity != Severity::Error) continue;
+    if (spared || !finding.about_server || finding.severity != Severity::Error) continue;
     write_all(STDERR_FILENO, render(finding.message(Action::RefusedInProlog)));
     return would_fail;
   }

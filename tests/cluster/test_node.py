@@ -154,6 +154,8 @@ def test_srun_prolog(prefix, shop):
                                   (["--mpi=pmix", "--prolog=none"], [])):
             result = cluster.run("srun", *UNEVEN, *options, hello)
             assert (result.returncode, messages(result)) == (0, expected), shown(result)
+        result = cluster.run("srun", *UNEVEN, "--mpi=pmix", "ldd", hello)
+        assert (result.returncode, result.stderr) == (0, ""), shown(result)
 
 
 SYSLOG = """import socket, sys

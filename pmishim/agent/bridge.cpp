@@ -12,8 +12,14 @@ void Bridge::prepare(const Offer& offer) {
   if (offer.wire && offer.by_port) wire_.open_port();
   if (!offer.pmix || pmix_) return;
   // A container may not see the node's folders, and Open MPI complains of files that are not there.
-  const bool contained = !offer.passage.empty() || tasks_are_contained();
-  pmix_.emplace(context_, contained ? Words() : scratch_folders_, offer.pmix_shared_store);
+  const launch::Passage& passage = offer.passage;
+  Words folders = passage.empty() && !tasks_are_contained() ? scratch_folders_ : Words();
+  // libpmix removes a client's shared memory only if the file has the owner that the client states.
+  if (passage.user && passage.walls != launch::Passage::Walls::Containment &&
+      !scratch_folders_.empty()) {
+    folders = {scratch_folders_.front()};
+  }
+  pmix_.emplace(context_, folders, offer.pmix_shared_store);
 }
 
 // It is the scratch folder in /tmp, since Apptainer binds a path under /dev only to itself

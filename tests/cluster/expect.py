@@ -46,6 +46,12 @@ def pmix_type(cluster):
     return re.search(r"pmix_v\d+", listing.stdout + listing.stderr).group()
 
 
+def segments(cluster):
+    """Open MPI's shared memory on the nodes. Separate copies of Open MPI 5 leave theirs behind."""
+    return {path for node in cluster.nodes
+            for path in (cluster.node_proc(node) / "root/dev/shm").glob("*segment*")}
+
+
 def was_bridged(result):
     kinds = {rank["server"] for rank in ranks_in(result.stdout)}
     assert len(kinds) == 1, shown(result)

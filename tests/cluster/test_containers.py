@@ -3,7 +3,7 @@
 import shlex
 
 import pytest
-from expect import UNEVEN, assert_broken, assert_world, shown
+from expect import UNEVEN, assert_broken, assert_world, segments, shown
 
 from harness import containers
 from harness.containers import inside
@@ -111,7 +111,9 @@ def test_only_a_mention_of_an_engine_adds_its_variables(cluster):
 def test_charliecloud(cluster, shop, charliecloud, client, options):
     program = shop.program(client)
     own = [f"--set-env={name}={value}" for name, value in program.env.items()]
+    before = segments(cluster)
     assert_silent_world(cluster.run(*CHECKED, *EVEN, *charliecloud(*options, *own), inside(program)))
+    assert segments(cluster) == before
 
 
 @pytest.mark.parametrize("client", ["libpmi", "libpmi2"])

@@ -7,7 +7,7 @@ import shutil
 import time
 
 import pytest
-from expect import EACH_KIND, UNEVEN, assert_world, messages, shown, system_library
+from expect import EACH_KIND, UNEVEN, assert_world, messages, segments, shown, system_library
 from waiting import HeldStep
 
 from harness import network
@@ -131,12 +131,12 @@ def test_one_node_finds_a_match_and_another_does_not(cluster, shop):
 
 @pytest.mark.parametrize("target", ["{}", "{}.0"])
 def test_scancel_in_a_fence(cluster, hello, target):
+    before = segments(cluster)
     step = HeldStep(cluster, hello, "go")
     time.sleep(1)
     result = step.as_root("scancel", target.format(step.job_id())).finish(PROMISED)
     assert result.returncode != 0 and "CANCELLED" in result.stderr and not faults(result), shown(result)
-    for node in ("n1", "n2"):
-        assert not list((cluster.node_proc(node) / "root/dev/shm").glob("*segment*"))
+    assert segments(cluster) == before
 
 
 @pytest.mark.parametrize("mpi", [*EACH_KIND, "mpich-3.2", "mpich-5.0", "openmpi-5.0", "intel-2021"])

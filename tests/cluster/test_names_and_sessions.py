@@ -37,13 +37,15 @@ def assert_lines(result, lines):
     ("mpich-5.0", "mpi_sessions.c", GROUPED),
 ])
 def test_as_under_mpiexec(cluster, shop, mpi, source, lines):
-    if (mpi, source) == ("openmpi-5.0", "mpi_sessions.c") and agents_pmix() < 5:
-        pytest.skip("PMIx 4 answers a group's construction in a form that PMIx 5 cannot read")
     program = shop.program(mpi, source)
     assert_lines(under_own_mpiexec(cluster, mpi, program), lines)
     for kind in ("none", "pmix"):
         result = cluster.run("srun", *APART, f"--mpi={kind}", "--mpi-check", program.path, timeout=30)
-        assert_lines(result, lines)
+        if (mpi, source) == ("openmpi-5.0", "mpi_sessions.c") and agents_pmix() < 5:
+            # PMIx 4 answers a group's construction in a form that PMIx 5 cannot read.
+            assert result.returncode != 0 and messages(result)[-1] == "abort", shown(result)
+        else:
+            assert_lines(result, lines)
 
 
 def test_a_match_is_bridged_for_what_slurm_cannot_serve(cluster, shop):

@@ -102,20 +102,27 @@ sanitized_cluster() {
   return "$status"
 }
 
-sanitized_units() {
+# Both halves use the same builds, and may be started side by side.
+take_sanitized_builds() {
+  mkdir -p "$build" && exec 7>"$build/sanitized.lock" && flock 7
+}
+
+sanitized_units() (
+  take_sanitized_builds
   install_build_packages
   install_packages clang libclang-rt-dev
   sanitized asan unit unit_tests "${daemons[@]}"
   sanitized tsan unit unit_tests "${daemons[@]}"
   sanitized fuzz fuzz fuzzer
-}
+)
 
-sanitized_clusters() {
+sanitized_clusters() (
+  take_sanitized_builds
   prepare_cluster
   # As a shared library beside ASan's, UBSan's runtime ignores log_path.
   sanitized_cluster asan "-static-libasan -static-libubsan"
   sanitized_cluster tsan ""
-}
+)
 
 packages() {
   build_once

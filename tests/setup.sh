@@ -49,12 +49,13 @@ install_build_packages() {
 }
 
 # build_and_install TARGET
-build_and_install() {
+build_and_install() (
   install_build_packages
+  mkdir -p "$build" && exec 6>"$build/release.lock" && flock 6
   echo "Building in $build"
   configure "$build/release" -DCMAKE_INSTALL_PREFIX="$prefix"
   cmake --build "$build/release" --parallel "$(nproc)" --target "$1" -- --quiet
   # Other tests may be using an installation that is up to date.
   [[ ! -d $prefix || -z $(find "$build/release/stage" -type f -newer "$prefix") ]] || rm -r "$prefix"
   cmake --install "$build/release" >/dev/null
-}
+)

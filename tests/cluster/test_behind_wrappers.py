@@ -105,9 +105,8 @@ def test_a_wrapper_hides_no_finding(cluster, shop, bind):
                            *flags_for("openmpi"))
     mixed = shop.compile("behind/mixed", "mpi_hello.c", *flags_for("mpich-3.2"), "-Wl,--no-as-needed",
                          library, f"-Wl,-rpath,{library.parent}")
-    lib = conda_prefix("mpich-3.2") / "lib"
-    lost = shop.compile("behind/lost", "mpi_hello.c",
-                        *[flag for flag in flags_for("mpich-3.2") if "rpath" not in flag])
+    lost = shop.lost_program()
+    lib = f"{lost.parent}/found:{conda_prefix('mpich-3.2')}/lib"
     run = ("srun", *UNEVEN, "--mpi=pmi2", "--mpi-check")
     for program, finding in ((mixed, "two-mpis"), (lost, "missing-library")):
         bare, wrapped = cluster.run(*run, program), cluster.run(*run, bind, program)

@@ -81,8 +81,7 @@ def test_multi_prog(cluster, hello, lines):
 
 
 def test_one_broken_case_does_not_end_the_others(cluster, shop, hello):
-    lost = shop.compile("farm/lost", "mpi_hello.c", *[f for f in flags_for("mpich-3.2") if "rpath" not in f])
-    (cluster.work / "broken.conf").write_text(f"0-2 {hello}\n3 {lost}\n")
+    (cluster.work / "broken.conf").write_text(f"0-2 {hello}\n3 {shop.lost_program()}\n")
     cluster.set_plugstack("default=fix")
     result = cluster.run("srun", *UNEVEN, "--multi-prog", "broken.conf")
     assert result.returncode == 127 and result.stdout.count("size=1") == 3, shown(result)
@@ -103,5 +102,5 @@ def test_a_program_that_asks_for_its_task_number(cluster, shop):
     result = as_on_plain_slurm(cluster, "-N2", "-n2", program)
     assert "case 1 of 1" in result.stdout and messages(result) == ["pmi-mismatch"]
     # Copies of Open MPI 4 abort, which nobody can have meant.
-    aborting = shop.compile("farm/aborting", source, *flags_for("openmpi"))
+    aborting = shop.compile("farm/aborting", source, *flags_for("openmpi-4.0"))
     assert "case 1 of 2" in cluster.run("srun", "-N2", "-n2", aborting).stdout

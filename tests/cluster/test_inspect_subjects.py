@@ -155,8 +155,7 @@ def test_a_survey(cluster, shop, folder, hello):
         (folder / name).mkdir(parents=True)
     shutil.copy(hello, folder / "a/b/mpich")
     (folder / "a/link").symlink_to(shop.program("openmpi-5.0").path)
-    shutil.copy(shop.compile("subjects/lost", "mpi_hello.c", *(
-        flag for flag in flags_for("mpich-3.2") if "rpath" not in flag)), folder)
+    shutil.copy(shop.lost_program(), folder)
     (folder / "job.py").write_text("#!/usr/bin/python3\nfrom mpi4py import MPI\n")
     (folder / "job.py").chmod(0o755)
     shutil.copy("/bin/ls", folder)

@@ -101,6 +101,17 @@ class Workshop:
         return self.compile(output, source, "-shared", "-fPIC", f"-Wl,-soname,{Path(output).name}",
                             *flags)
 
+    def lost_program(self) -> Path:
+        """Its MPI has a name that no system has. It is found only in the folder `found` beside it."""
+        path = self.folder / "lost/lost"
+        if not path.exists():
+            self.compile("lost/lost", "mpi_hello.c", *flags_for("mpich-3.2"))
+            subprocess.run(["patchelf", "--replace-needed", "libmpi.so.12", "libmpi-lost.so", path],
+                           check=True)
+            (path.parent / "found").mkdir()
+            (path.parent / "found/libmpi-lost.so").symlink_to(conda_prefix("mpich-3.2") / "lib/libmpi.so")
+        return path
+
     def program(self, name: str, source: Optional[str] = None) -> Program:
         """By default, the hello program of an MPI or PMI client."""
         source = source or (f"{name[3:]}_hello.c" if name in PMI_CLIENTS else "mpi_hello.c")

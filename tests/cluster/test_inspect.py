@@ -1,5 +1,6 @@
 """`mpi-check inspect`: its output, and files that try to trip it."""
 
+import fcntl
 import json
 import os
 import random
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 from expect import inspect, shown
 
-from harness.mpis import conda_prefix
+from harness.mpis import CACHE, conda_prefix
 
 
 @pytest.fixture
@@ -83,8 +84,9 @@ def test_usage_errors(cluster, words, text):
 
 
 def test_no_error_in_usr_bin(judge):
-    programs = [path for path in Path("/usr/bin").iterdir() if path.is_file()]
-    reports = [judge(path) for path in programs]
+    with open(CACHE / "apt.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Other parts of the tests may be installing packages.
+        reports = [judge(path) for path in Path("/usr/bin").iterdir() if path.is_file()]
     assert len(reports) > 300
     assert not [(report["program"], finding["message"]) for report in reports
                 for finding in report["findings"] if finding["severity"] == "error"]

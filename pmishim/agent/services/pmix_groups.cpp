@@ -1,6 +1,7 @@
 #include "pmishim/agent/services/pmix_groups.hpp"
 
 #include "base/record.hpp"
+#include "pmishim/agent/services/pmix_job.hpp"
 
 namespace mpicheck::agent {
 namespace {
@@ -78,24 +79,32 @@ void PmixGroups::construct(std::vector<int> ranks, std::string endpoints,
                            pmix_info_cbfunc_t callback, void* token) {
   const uint64_t proposal =
       uint64_t{++constructed_} << 32 | static_cast<uint32_t>(context_.step().node);
-  fence_(std::move(ranks), frame(Part{proposal, std::move(endpoints)}), [=](const Answer& answer) {
-    Part whole;
-    for (std::string_view rest = answer ? *answer : std::string_view(); !rest.empty();) {
-      const size_t size = whole_frame(rest, exchange::frame_limit);
-      const auto part = unframe<Part>(rest.substr(0, size));
-      whole.context_id = std::max(whole.context_id, part.context_id);
-      whole.endpoints += part.endpoints;
-      rest.remove_prefix(size);
-    }
-    auto results = std::make_unique<Infos>();
-    results->number<size_t>(PMIX_GROUP_CONTEXT_ID, whole.context_id, PMIX_SIZE);
-    const pmix_byte_object_t bytes{whole.endpoints.data(), whole.endpoints.size()};
-    if (bytes.size > 0) results->add(PMIX_GROUP_ENDPT_DATA, &bytes, PMIX_BYTE_OBJECT);
-    Infos* kept = results.release();
-    callback(
-        status_of(answer), kept->data(), kept->size(), token,
-        [](void* infos) { delete static_cast<Infos*>(infos); }, kept);
-  });
+  std::vector<pmix_proc_t> members(ranks.size());
+  std::transform(ranks.begin(), ranks.end(), members.begin(),
+                 [this](int rank) { return pmix_name(job_, rank); });
+  fence_(std::move(ranks), frame(Part{proposal, std::move(endpoints)}),
+         [=](const Answer& answer) mutable {
+           Part whole;
+           for (std::string_view rest = answer ? *answer : std::string_view(); !rest.empty();) {
+             const size_t size = whole_frame(rest, exchange::frame_limit);
+             const auto part = unframe<Part>(rest.substr(0, size));
+             whole.context_id = std::max(whole.context_id, part.context_id);
+             whole.endpoints += part.endpoints;
+             rest.remove_prefix(size);
+           }
+           auto results = std::make_unique<Infos>();
+           results->number<size_t>(PMIX_GROUP_CONTEXT_ID, whole.context_id, PMIX_SIZE);
+           // A client of PMIx 5 fails without it (construct_cbfunc in pmix_client_group.c
+           // of 5.0.7).
+           const pmix_data_array_t membership{PMIX_PROC, members.size(), members.data()};
+           results->add(PMIX_GROUP_MEMBERSHIP, &membership, PMIX_DATA_ARRAY);
+           const pmix_byte_object_t bytes{whole.endpoints.data(), whole.endpoints.size()};
+           if (bytes.size > 0) results->add(PMIX_GROUP_ENDPT_DATA, &bytes, PMIX_BYTE_OBJECT);
+           Infos* kept = results.release();
+           callback(
+               status_of(answer), kept->data(), kept->size(), token,
+               [](void* infos) { delete static_cast<Infos*>(infos); }, kept);
+         });
 }
 
 }  // namespace mpicheck::agent

@@ -43,12 +43,10 @@ std::string find_service_call(const Image& image) {
   const auto is_service = [](std::string_view symbol) {
     return symbol.size() < 40 && contains("MmP", symbol.substr(0, 1)) &&
            starts_with_any(lower(symbol), {"mpi_publish_name", "mpi_lookup_name", "mpi_comm_accept",
-                                           "mpi_comm_connect", "mpi_comm_create_from_group",
-                                           "mpi_intercomm_create_from_groups"});
+                                           "mpi_comm_connect"});
   };
   if (const ElfFile& own = *image.program().elf; !own.defines("MPI_Init")) {
-    for (const char* name :
-         {"PMIx_Publish", "PMIx_Lookup", "PMIx_Connect", "PMIx_Group_construct"}) {
+    for (const char* name : {"PMIx_Publish", "PMIx_Lookup", "PMIx_Connect"}) {
       if (own.imports(name)) return name;
     }
   }

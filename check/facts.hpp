@@ -19,7 +19,7 @@ struct Facts {
   bool calls_spawn = false;
   bool reads_attributes = false;  // such as MPI_APPNUM
   bool never_collects = false;    // it calls PMIx_Fence, and never asks that for data
-  std::string service_call;       // a function that it calls for names, connections or groups
+  std::string service_call;       // a function that it calls for names or connections
   bool uses_nvshmem = false;
   bool reads_task_number = false;  // the program itself asks Slurm which task it is
   std::optional<SlurmLibrary> slurm_library;

@@ -60,7 +60,6 @@ add_executable(mpi-check-agent
   agent/links/node_port.cpp
   agent/main.cpp
   agent/services/pmix_door.cpp
-  agent/services/pmix_groups.cpp
   agent/services/pmix_job.cpp
   agent/services/pmix_names.cpp
   agent/services/pmix_service.cpp

@@ -1,7 +1,5 @@
 """Names, connections and sessions within a step, beside each MPI's own mpiexec."""
 
-import subprocess
-
 import pytest
 from expect import messages, shown
 
@@ -10,10 +8,6 @@ from harness.mpis import DEBIAN_PACKAGES, conda_prefix
 APART = ("-N2", "--ntasks-per-node=2")
 CONNECTED = ["0 got 4", "1 got 2", "2 got 4", "3 got 2"]
 GROUPED = ["0 got 6 2 4", "1 got 6 4 2", "2 got 6 2 4", "3 got 6 4 2"]
-
-
-def agents_pmix():
-    return int(subprocess.check_output(["pkg-config", "--modversion", "pmix"], text=True).split(".")[0])
 
 
 def under_own_mpiexec(cluster, mpi, program):
@@ -32,7 +26,6 @@ def assert_lines(result, lines):
     pytest.param("openmpi", "mpi_connect.c", CONNECTED, marks=pytest.mark.sanitized),
     ("openmpi-4.1", "mpi_connect.c", CONNECTED),
     ("openmpi-5.0", "mpi_connect.c", CONNECTED),
-    ("openmpi-5.0", "mpi_sessions.c", GROUPED),
     ("mpich-4.3", "mpi_sessions.c", GROUPED),
     ("mpich-5.0", "mpi_sessions.c", GROUPED),
 ])
@@ -41,11 +34,13 @@ def test_as_under_mpiexec(cluster, shop, mpi, source, lines):
     assert_lines(under_own_mpiexec(cluster, mpi, program), lines)
     for kind in ("none", "pmix"):
         result = cluster.run("srun", *APART, f"--mpi={kind}", "--mpi-check", program.path, timeout=30)
-        if (mpi, source) == ("openmpi-5.0", "mpi_sessions.c") and agents_pmix() < 5:
-            # PMIx 4 answers a group's construction in a form that PMIx 5 cannot read.
-            assert result.returncode != 0 and messages(result)[-1] == "abort", shown(result)
-        else:
-            assert_lines(result, lines)
+        assert_lines(result, lines)
+
+
+def test_a_group_of_open_mpi_fails_at_once(cluster, shop):
+    program = shop.program("openmpi-5.0", "mpi_sessions.c").path
+    result = cluster.run("srun", *APART, "--mpi-check", program, timeout=30)
+    assert result.returncode != 0 and messages(result)[-1] == "abort", shown(result)
 
 
 def test_a_match_is_bridged_for_what_slurm_cannot_serve(cluster, shop):

@@ -16,6 +16,8 @@ from harness.mpis import CACHE
 ROOT = Path(__file__).resolve().parents[2]
 OUTPUT = CACHE / "packages"
 RELEASE = "{}.{:02}".format(*slurm_release())
+# Only the deb is built as it is shipped. This halves the time of the other two builds.
+UNOPTIMISED = {"CMAKE_BUILD_TYPE": "None"}
 
 
 def output(*command, **options):
@@ -25,18 +27,18 @@ def output(*command, **options):
     return result.stdout
 
 
-def build(kind):
+def build(kind, env):
     for old in OUTPUT.glob(f"*.{kind}"):
         old.unlink()
     output(ROOT / "packaging/build.sh", kind, OUTPUT,
-           env={**os.environ, "CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "DEB_BUILD_OPTIONS":
+           env={**os.environ, **env, "CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "DEB_BUILD_OPTIONS":
                 f"noautodbgsym parallel={os.cpu_count()}"})
     return sorted(OUTPUT.glob(f"*.{kind}"), key=lambda path: "plugin" in path.name)
 
 
 @pytest.fixture(scope="module")
 def debs():
-    return build("deb")
+    return build("deb", {})
 
 
 def test_lintian(debs):
@@ -68,7 +70,7 @@ def test_install_run_and_remove_in_a_clean_debian(debs, shop):
 
 
 def test_rpm():
-    main, plugin = build("rpm")
+    main, plugin = build("rpm", UNOPTIMISED)
     assert "libpmi" not in output("rpm", "-qp", "--provides", main)
     assert "slurm-libpmi" in output("rpm", "-qp", "--suggests", main)
     assert "slurm-libpmi" not in output("rpm", "-qp", "--requires", main)
@@ -88,7 +90,7 @@ def test_without_root_or_slurms_headers_and_moved(shop):
         cmake --install build
         rm -r build
         mv first "second place"
-        """, cwd=home, env={"PATH": "/usr/bin:/bin"})
+        """, cwd=home, env={"PATH": "/usr/bin:/bin", **UNOPTIMISED})
     prefix = home / "second place"
     assert "without the plugin" in output(prefix / "bin/mpi-check", "--version")
     with Cluster(prefix, 2) as cluster:

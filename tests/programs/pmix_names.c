@@ -1,4 +1,4 @@
-/* Publishes, looks up, connects and makes groups through libpmix. It needs three ranks or more. */
+/* Publishes, looks up and connects through libpmix. It needs three ranks or more. */
 #include <pmix.h>
 #include <string.h>
 
@@ -25,17 +25,6 @@ static pmix_status_t publish(const char* key, uint64_t number, pmix_persistence_
   return PMIx_Publish(infos, 2);
 }
 
-static size_t make_group(const char* name, pmix_proc_t* members) {
-  pmix_info_t wish, *results = NULL;
-  size_t count = 0, id = 0;
-  PMIx_Info_load(&wish, PMIX_GROUP_ASSIGN_CONTEXT_ID, NULL, PMIX_BOOL);
-  REQUIRE(PMIx_Group_construct(name, members, 2, &wish, 1, &results, &count) == PMIX_SUCCESS);
-  for (size_t index = 0; index < count; ++index) {
-    if (PMIX_CHECK_KEY(&results[index], PMIX_GROUP_CONTEXT_ID)) id = results[index].value.data.size;
-  }
-  return id;
-}
-
 int main(void) {
   uint64_t number = 0;
   REQUIRE(PMIx_Init(&me, NULL, 0) == PMIX_SUCCESS && PMIx_Fence(NULL, 0, NULL, 0) == PMIX_SUCCESS);
@@ -44,8 +33,7 @@ int main(void) {
   pair[1].rank = 2;
   if (me.rank == 0) {
     REQUIRE(PMIx_Connect(pair, 2, NULL, 0) == PMIX_SUCCESS);
-    const size_t first = make_group("first", pair), second = make_group("second", pair);
-    REQUIRE(first != 0 && first != second && publish("id", second, PMIX_PERSIST_SESSION) == 0);
+    REQUIRE(publish("id", 42, PMIX_PERSIST_SESSION) == PMIX_SUCCESS);
     REQUIRE(publish("id", 1, PMIX_PERSIST_SESSION) == PMIX_ERR_DUPLICATE_KEY);
     REQUIRE(publish("once", 7, PMIX_PERSIST_FIRST_READ) == PMIX_SUCCESS);
   } else if (me.rank == 1) {
@@ -53,9 +41,7 @@ int main(void) {
     REQUIRE(look_up("once", 1, &number) == PMIX_ERR_TIMEOUT);
   } else if (me.rank == 2) {
     REQUIRE(PMIx_Connect(pair, 2, NULL, 0) == PMIX_SUCCESS);
-    make_group("first", pair);
-    const size_t second = make_group("second", pair);
-    REQUIRE(look_up("id", 20, &number) == PMIX_SUCCESS && number == second);
+    REQUIRE(look_up("id", 20, &number) == PMIX_SUCCESS && number == 42);
   }
   if (me.rank == 0 || me.rank == 2) REQUIRE(PMIx_Disconnect(pair, 2, NULL, 0) == PMIX_SUCCESS);
   if (me.rank == 0) REQUIRE(PMIx_Unpublish(NULL, NULL, 0) == PMIX_SUCCESS);

@@ -23,6 +23,17 @@ std::string make_first(const Words& folders) {
   return made == folders.end() ? "" : *made;
 }
 
+// A wildcard is negative. Nothing if one of them is of another job.
+std::optional<std::vector<int>> ranks_of(const pmix_proc_t* members, size_t count,
+                                         std::string_view job) {
+  std::vector<int> ranks;
+  for (size_t index = 0; index < count; ++index) {
+    if (job != members[index].nspace) return std::nullopt;
+    ranks.push_back(static_cast<int>(members[index].rank));
+  }
+  return ranks;
+}
+
 // Setting up the shared store takes about as long as this many gets through the server.
 bool shared_store_pays(const Step& step) {
   return step.local_ranks.size() * step.layout.tasks() > 256;
@@ -84,6 +95,20 @@ struct Upcalls {
     });
   }
 
+  // Within one job, to connect or disconnect is only to meet.
+  static pmix_status_t connect(const pmix_proc_t* members, size_t count,
+                               const pmix_info_t* /*info*/, size_t /*info_count*/,
+                               pmix_op_cbfunc_t callback, void* token) {
+    return post(PMIX_SUCCESS, [&] {
+      return [ranks = ranks_of(members, count, the_service->job_), callback, token] {
+        if (!ranks) return callback(PMIX_ERR_NOT_SUPPORTED, token);
+        the_service->fence(*ranks, "", [callback, token](const Answer& answer) {
+          callback(answer ? PMIX_SUCCESS : PMIX_ERR_BAD_PARAM, token);
+        });
+      };
+    });
+  }
+
   static pmix_status_t direct_modex(const pmix_proc_t* owner, const pmix_info_t* /*info*/,
                                     size_t /*count*/, pmix_modex_cbfunc_t callback, void* token) {
     if (the_service->job_ != owner->nspace) return PMIX_ERR_NOT_FOUND;
@@ -127,6 +152,7 @@ struct Upcalls {
     module.abort = abort;
     module.fence_nb = fence;
     module.direct_modex = direct_modex;
+    module.connect = module.disconnect = connect;
     module.spawn = spawn;
     module.job_control = job_control;
     return module;
@@ -137,9 +163,7 @@ PmixService::PmixService(Context& context, const Words& folders, bool shared_sto
     : context_(context),
       job_(context.job_name()),
       shared_store_(shared_store && shared_store_pays(context.step())),
-      names_(context, Upcalls::table()),
-      groups_(context, Upcalls::table(),
-              [this](auto... arguments) { this->fence(std::move(arguments)...); }) {
+      names_(context, Upcalls::table()) {
   the_service = this;
   require_socket_owners();
   folder_ = make_first(folders);

@@ -4,7 +4,6 @@
 
 #include "check/offer.hpp"
 #include "pmishim/agent/services/pmix_door.hpp"
-#include "pmishim/agent/services/pmix_groups.hpp"
 #include "pmishim/agent/services/pmix_names.hpp"
 
 namespace mpicheck::agent {
@@ -51,7 +50,6 @@ class PmixService {
   std::string folder_;  // empty if none could be made
   bool shared_store_;
   PmixNames names_;
-  PmixGroups groups_;
   launch::Passage passage_;
   Registered registered_ = Registered::Nothing;
   std::optional<PmixDoor> door_;

@@ -72,8 +72,9 @@ Offer offer_for(const Facts& facts, const Situation& situation) {
   const Installation& installation = situation.installation;
   const Runtime* runtime = facts.runtime();
   // Python or a wrapper makes its real choice at run time, and may start other programs too.
-  if (!runtime || facts.target.sight != Target::Sight::Direct)
+  if (!runtime || facts.target.sight != Target::Sight::Direct) {
     return offer_everything(facts, situation);
+  }
   const auto steering = runtime->family->steer(*runtime, installation);
   if (!steering) return {};
 

@@ -1,6 +1,5 @@
 #include "check/program/python_source.hpp"
 
-#include <cctype>
 #include <utility>
 
 #include "check/program/task_number.hpp"
@@ -9,10 +8,6 @@ namespace mpicheck::python {
 namespace {
 
 using Kind = Token::Kind;
-
-bool is_name_letter(char letter) {
-  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
-}
 
 class Parser {
  public:

@@ -13,10 +13,6 @@ std::string uses(std::string_view what) {
   return "uses " + std::string(what);
 }
 
-bool is_name_letter(char letter) {
-  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
-}
-
 }  // namespace
 
 bool is_task_number(std::string_view name) {
@@ -35,6 +31,10 @@ bool is_about_binding(std::string_view name) {
                          "cuda",     "btl",         "ucx",    "ofi",    "numactl", "taskset"});
   };
   return any(split(text, "_-"), binds) || ends_with(text, "local_rank");
+}
+
+bool is_name_letter(char letter) {
+  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
 }
 
 std::vector<std::string_view> names_in(std::string_view text) {

@@ -12,7 +12,8 @@ bool is_task_number(std::string_view name);
 // A name such as CUDA_VISIBLE_DEVICES, set_device or local_rank.
 bool is_about_binding(std::string_view name);
 
-// The runs of letters, digits and underscores.
+// A letter, a digit or an underscore, and the runs of those.
+bool is_name_letter(char letter);
 std::vector<std::string_view> names_in(std::string_view text);
 
 // Why the tasks of a tool may work apart, as in "uses SLURM_PROCID"; else empty. A compiled one may

@@ -1,7 +1,6 @@
 #include "spank/watcher/sighting.hpp"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -47,11 +46,9 @@ std::string Sighter::root_of(const std::string& folder) {
   if (space == link_text("/proc/self/ns/mnt")) return "";
   // An engine changes the root more than once in one namespace.
   Fd root(::open((folder + "/root").c_str(), O_PATH | O_CLOEXEC));
-  struct stat status {};
-  if (fstat(root.get(), &status) != 0 || roots_.size() == most_roots) return folder + "/root";
-  const auto kept =
-      roots_.try_emplace({space, status.st_dev, status.st_ino}, std::move(root)).first;
-  return "/proc/self/fd/" + std::to_string(kept->second.get());
+  if (!root || roots_.size() == most_roots) return folder + "/root";
+  const std::string identity = space + file_identity(descriptor_path(root.get()));
+  return descriptor_path(roots_.try_emplace(identity, std::move(root)).first->second.get());
 }
 
 const Object& Sighter::open(const std::string& identity, const std::string& path,

@@ -19,8 +19,8 @@ class Sighter {
   const Object& open(const std::string& identity, const std::string& path, const std::string& root);
   std::string root_of(const std::string& folder);
 
-  std::map<std::string, Object> files_;                        // by device and inode
-  std::map<std::tuple<std::string, dev_t, ino_t>, Fd> roots_;  // of containers, by mount namespace
+  std::map<std::string, Object> files_;  // by device and inode
+  std::map<std::string, Fd> roots_;      // of containers, by mount namespace and folder
 };
 
 }  // namespace mpicheck::watcher

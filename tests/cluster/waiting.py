@@ -1,6 +1,8 @@
 """A bridged step that is held at a known point, so that a test can break it there."""
 
 import itertools
+import os
+import select
 import time
 
 from expect import UNEVEN, shown
@@ -8,6 +10,10 @@ from expect import UNEVEN, shown
 from harness.cluster import wait_until
 
 _numbers = itertools.count()
+
+# MPICH can crash when a peer dies. Slurm then puts its SIGKILL off for 2 s, and perhaps for 5 s more, in
+# case that rank is dumping core (proctrack_g_signal in src/interfaces/proctrack.c of 24.11.5).
+SLURM_KILLS_WITHIN = 7
 
 
 class HeldStep:
@@ -45,7 +51,21 @@ class HeldStep:
         assert result.returncode == 0, shown(result)
         return self
 
+    def read_until_verdict(self, seconds):
+        """Reads stderr up to our message that ends the step, or else to its end."""
+        said, pipe = b"", self.process.stderr.fileno()
+        while b"; ending the step" not in said and select.select([pipe], [], [], seconds)[0]:
+            if not (more := os.read(pipe, 1 << 16)):
+                break
+            said += more
+        return said.decode(errors="backslashreplace")
+
     def finish(self, within=60):
-        result = self.cluster.finish(self.process, within + 30)
-        assert time.monotonic() - self.broken_at < within, shown(result)
+        """`within` is our part of the time. Slurm's part, which is to kill the tasks, may add to it."""
+        said = self.read_until_verdict(within + 30)
+        ours = time.monotonic() - self.broken_at
+        result = self.cluster.finish(self.process, 30)
+        result.stderr = said + result.stderr
+        whole = time.monotonic() - self.broken_at
+        assert ours < within and whole < within + SLURM_KILLS_WITHIN, f"{ours} s, {whole} s\n{shown(result)}"
         return result

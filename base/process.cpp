@@ -25,7 +25,7 @@ void close_from(int first) {
 
 void arrange_descriptors(std::initializer_list<int> fds) {
   // Copy them out of the way first: a source may be another's target.
-  std::array<int, 8> copies{};
+  std::array<int, 16> copies{};
   const int count = static_cast<int>(fds.size());
   int index = 0;
   for (const int fd : fds) {
@@ -79,6 +79,13 @@ std::string failure_in_child(const std::function<void()>& work) {
   return text;
 }
 
+Words read_words(const std::string& path) {
+  const std::string bytes = read_file(path, 8 << 20).value_or("");
+  Words words;
+  for (size_t at = 0; at < bytes.size();) at += words.emplace_back(bytes.c_str() + at).size() + 1;
+  return words;
+}
+
 Fd open_root() {
   return Fd(open("/", O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
@@ -128,7 +135,8 @@ char process_state(pid_t pid) {
   return name_end == std::string::npos ? 'X' : line[name_end + 2];
 }
 
-pid_t start_process(const Words& command, const Environment& env, std::initializer_list<int> fds) {
+pid_t start_process(const Words& command, const Environment& env, std::initializer_list<int> fds,
+                    const std::function<void()>& prepare) {
   const std::vector<char*> argv = null_terminated(command);
   const std::vector<char*> envp = null_terminated(env.entries());
   // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
@@ -136,7 +144,7 @@ pid_t start_process(const Words& command, const Environment& env, std::initializ
   if (child == 0) {
     arrange_descriptors(fds);
     const rlimit no_core{0, 0};
-    setrlimit(RLIMIT_CORE, &no_core);
+    prepare ? prepare() : void(setrlimit(RLIMIT_CORE, &no_core));
     execve(argv[0], argv.data(), envp.data());
     _exit(126);
   }

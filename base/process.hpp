@@ -17,8 +17,13 @@ void close_from(int first);
 void arrange_descriptors(std::initializer_list<int> fds);
 
 // Starts a child with these descriptors, as `arrange_descriptors` takes them. It exits with 126 if
-// the command cannot be run.
-pid_t start_process(const Words& command, const Environment& env, std::initializer_list<int> fds);
+// the command cannot be run. It dumps no core, unless there is a `prepare` to set its limits, which
+// must be safe between vfork and exec.
+pid_t start_process(const Words& command, const Environment& env, std::initializer_list<int> fds,
+                    const std::function<void()>& prepare = nullptr);
+
+// The words of a file such as /proc/PID/cmdline, each of which ends with a zero byte.
+Words read_words(const std::string& path);
 
 // As that, for a process that must be nobody's child in a step: slurmstepd sleeps 100 ms whenever
 // it reaps a process while tasks remain, and the program must not find a child that it did not

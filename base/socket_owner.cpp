@@ -57,23 +57,31 @@ bool is_stranger(int connection) {
          (other_end->idiag_uid != geteuid() && other_end->idiag_uid != 0);
 }
 
-bool have_one_peer(int connection, int other) {
-  const auto link_to_peer = [](int socket) {
+pid_t holder_of_peers(const std::vector<int>& connections) {
+  Words wanted;
+  for (const int socket : connections) {
+    const auto own = SocketAddress::of(socket);
     const auto peer =
-        find_socket(SocketAddress::of(socket, getpeername), SocketAddress::of(socket));
-    return "socket:[" + std::to_string(peer ? peer->idiag_inode : 0) + "]";
-  };
-  const Words wanted = {link_to_peer(connection), link_to_peer(other)};
-  return any(list_folder("/proc"), [&](const std::string& process) {
+        own.is_ip() ? find_socket(SocketAddress::of(socket, getpeername), own) : std::nullopt;
+    if (!peer) return 0;
+    wanted.push_back("socket:[" + std::to_string(peer->idiag_inode) + "]");
+  }
+  std::vector<pid_t> processes;
+  for (const std::string& name : list_folder("/proc")) {
+    if (const auto process = to_number<pid_t>(name)) processes.push_back(*process);
+  }
+  std::sort(processes.begin(), processes.end());
+  for (const pid_t process : processes) {
     Words links;
-    for (const std::string& fd : matching_files("/proc/" + process + "/fd/*")) {
+    for (const std::string& fd : matching_files("/proc/" + std::to_string(process) + "/fd/*")) {
       std::array<char, 64> target{};
       if (readlink(fd.c_str(), target.data(), target.size() - 1) > 0) {
         links.emplace_back(target.data());
       }
     }
-    return has(links, wanted[0]) && has(links, wanted[1]);
-  });
+    if (!any(wanted, [&](const std::string& link) { return !has(links, link); })) return process;
+  }
+  return 0;
 }
 
 void require_socket_owners() {

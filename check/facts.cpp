@@ -39,23 +39,43 @@ bool imports_all_of_mpi(const ElfFile& elf) {
          elf.defines("MPI_Init");
 }
 
-std::string find_service_call(const Image& image) {
-  const auto is_service = [](std::string_view symbol) {
-    return symbol.size() < 40 && contains("MmP", symbol.substr(0, 1)) &&
-           starts_with_any(lower(symbol), {"mpi_publish_name", "mpi_lookup_name", "mpi_comm_accept",
-                                           "mpi_comm_connect"});
+// `functions` are the starts of MPI's, in lower case.
+std::string find_call(const Image& image, std::initializer_list<std::string_view> functions,
+                      std::initializer_list<const char*> of_pmi) {
+  const auto is_wanted = [&](std::string_view symbol) {
+    return symbol.size() < 48 && contains("Mm", symbol.substr(0, 1)) &&
+           starts_with_any(lower(symbol), functions);
   };
   if (const ElfFile& own = *image.program().elf; !own.defines("MPI_Init")) {
-    for (const char* name : {"PMIx_Publish", "PMIx_Lookup", "PMIx_Connect"}) {
+    for (const char* name : of_pmi) {
       if (own.imports(name)) return name;
     }
   }
   for (const Object& object : image.objects()) {
     const auto& imports = object.elf->imports();
-    const auto call = std::find_if(imports.begin(), imports.end(), is_service);
+    const auto call = std::find_if(imports.begin(), imports.end(), is_wanted);
     if (call != imports.end() && !imports_all_of_mpi(*object.elf)) return std::string(*call);
   }
   return "";
+}
+
+void find_services(Facts& facts, const Image& image) {
+  // Most programs call none, and need only one pass over their libraries.
+  if (find_call(image,
+                {"mpi_comm_spawn", "mpi_session_init", "mpi_comm_create_from_group",
+                 "mpi_publish_name", "mpi_lookup_name", "mpi_comm_accept", "mpi_comm_connect"},
+                {})
+          .empty() &&
+      facts.runtime()->family != &pmi_client_family) {
+    return;
+  }
+  facts.spawn_call =
+      find_call(image, {"mpi_comm_spawn"}, {"PMIx_Spawn", "PMI2_Job_Spawn", "PMI_Spawn_multiple"});
+  facts.session_call = find_call(image, {"mpi_session_init", "mpi_comm_create_from_group"},
+                                 {"PMIx_Group_construct"});
+  facts.connection_call = find_call(
+      image, {"mpi_publish_name", "mpi_lookup_name", "mpi_comm_accept", "mpi_comm_connect"},
+      {"PMIx_Publish", "PMIx_Lookup", "PMIx_Connect"});
 }
 
 // A fence collects data only if it is given PMIX_COLLECT_DATA, which is this string.
@@ -72,18 +92,13 @@ void examine(Facts& facts, const Image& image) {
   if (const Runtime* runtime = facts.runtime()) {
     facts.calls_init = calls_init(*runtime, image);
     // mpi4py imports every MPI function, so only a program's own import counts.
-    facts.calls_spawn = any(target.elf->imports(), [](std::string_view symbol) {
-      return starts_with(lower(symbol), "mpi_comm_spawn");
-    });
     facts.reads_attributes = any(target.elf->imports(), [](std::string_view symbol) {
       return starts_with_any(lower(symbol), {"mpi_comm_get_attr", "mpi_attr_get"});
     });
     // An MPI that is linked in has this name for its own use.
     facts.reads_task_number =
         runtime->object.elf != target.elf && target.elf->mentions("SLURM_PROCID");
-    if (runtime->family == &open_mpi_family || runtime->family == &pmi_client_family) {
-      facts.service_call = find_service_call(image);
-    }
+    find_services(facts, image);
     facts.never_collects = never_collects(*runtime->object.elf);
     facts.slurm_library = find_slurm_library(*runtime, image);
   }

@@ -16,10 +16,10 @@ struct Facts {
   std::vector<Runtime> runtimes;  // see find_runtimes
   bool opaque = false;            // MPI could turn up later, in it or in a child
   bool calls_init = false;        // and does not merely link an MPI
-  bool calls_spawn = false;
   bool reads_attributes = false;  // such as MPI_APPNUM
   bool never_collects = false;    // it calls PMIx_Fence, and never asks that for data
-  std::string service_call;       // a function that it calls for names or connections
+  // One function of each kind that it or a library of its calls, if any.
+  std::string spawn_call, session_call, connection_call;
   bool uses_nvshmem = false;
   bool reads_task_number = false;  // the program itself asks Slurm which task it is
   std::optional<SlurmLibrary> slurm_library;
@@ -34,6 +34,11 @@ struct Facts {
   // The one that decides the launch; null if the program has none of its own.
   const Runtime* runtime() const {
     return runtimes.empty() || runtimes[0].object.preload_only ? nullptr : runtimes.data();
+  }
+  // Whether its sessions need a barrier among some ranks, which MPICH has from 5.0 on.
+  bool meets_in_groups() const {
+    return !session_call.empty() && runtime() != nullptr && runtime()->family == &mpich_family &&
+           runtime()->object.elf->mentions("pmi_barrier_group");
   }
   // "./solver (MPICH 4.0.2)"
   std::string subject() const {

@@ -53,7 +53,10 @@ class Planner {
   bool prefers_bridge() const { return plan_.need == Need::Either || plan_.need == Need::Bridge; }
 
   // Of Slurm's servers, only pmi2 spawns.
-  bool spawns_on_slurm() const { return facts_.calls_spawn && assessment_.route == Route::Wire; }
+  bool spawns_on_slurm() const {
+    return !facts_.spawn_call.empty() && assessment_.route == Route::Wire &&
+           !situation_.bridge_spawns();
+  }
 
   // Under a type of server that we have not seen run, only a proven mismatch is bridged.
   bool knows_server() const {
@@ -69,6 +72,7 @@ class Planner {
 
   Need need() const {
     if (!may_be_bridged()) return Need::Nothing;
+    if (ticket_.is_spawned() && !plan_.offer.empty()) return Need::Bridge;
     if (!facts_.runtime()) {
       if (facts_.image && facts_.image->loader_failed()) return Need::Unknown;
       return ticket_.asked && knows_server() ? Need::Either : Need::Any;
@@ -190,7 +194,7 @@ class Planner {
 
   // One reason to bridge is enough to tell: the first that nothing else cures, if there is one.
   const Finding* reason_to_bridge() const {
-    if (!prefers_bridge() || !repairs()) return nullptr;
+    if (!prefers_bridge() || !repairs() || ticket_.is_spawned()) return nullptr;
     const Finding* lesser = nullptr;
     for (const Finding& finding : assessment_.findings) {
       if (finding.repair == Repair::Bridge) return &finding;

@@ -28,6 +28,8 @@ struct Situation {
   static Situation on_this_node(const Environment& env, const Installation& installation);
 
   Server server() const { return parse_server(served).value_or(Server::None); }
+  // Only with the plugin does a step outlast its children.
+  bool bridge_spawns() const { return ticket.reach != Reach::Meeting; }
   bool may_span_nodes() const { return !layout || layout->nodes() > 1; }
 };
 

@@ -1,4 +1,5 @@
 add_library(launch STATIC
+  allocation.cpp
   bridged_environment.cpp
   host_list.cpp
   hub_call.cpp

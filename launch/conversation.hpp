@@ -6,6 +6,7 @@
 
 #include "base/environment.hpp"
 #include "launch/passage.hpp"
+#include "launch/spawn.hpp"
 #include "launch/ticket.hpp"
 #include "report/message.hpp"
 
@@ -16,7 +17,8 @@ struct Ask {
   Words command;  // as typed
   Environment env;
   std::string folder;
-  auto fields() { return std::tie(ticket, command, env, folder); }
+  std::optional<Birth> birth;
+  auto fields() { return std::tie(ticket, command, env, folder, birth); }
 };
 
 enum class Connection : uint8_t { Slurm, Bridge, BridgeByDescriptor };
@@ -54,6 +56,7 @@ constexpr int voice_fd = 4;  // a task's stderr
 constexpr int ledger_fd = 5;
 constexpr int doorbell_fd = 6;  // slurmstepd writes a byte when it has recorded a task's end
 constexpr int container_root_fd = 7;
+constexpr int output_fd = 8;  // a task's stdout, for the steps that are spawned
 
 // The descriptors that a program inherits from us lie above those that shells and users pick.
 constexpr int first_descriptor_of_ours = 20;

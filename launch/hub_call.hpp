@@ -49,9 +49,12 @@ struct Hello {
   std::string name;
   uint64_t position = 0;  // see Link
   Presence presence = Presence::Serving;
-  std::string cause;  // of NoAgent
+  std::string cause;    // of NoAgent
+  uint32_t serial = 0;  // of a spawned step, which calls the hub of its family's first step too
 
-  auto fields() { return std::tie(proof, node, nodes, tasks, name, position, presence, cause); }
+  auto fields() {
+    return std::tie(proof, node, nodes, tasks, name, position, presence, cause, serial);
+  }
 };
 
 // The answer to a Hello.

@@ -29,7 +29,7 @@ struct Ledger::Page {
 namespace {
 
 // Each is a record lock on one byte, which the kernel drops when its holder ends.
-enum Lock { turn_lock, agent_lock };
+enum Lock { turn_lock, agent_lock, children_lock };
 
 struct flock lock(int fd, int command, Lock which, int type) {
   struct flock range {};
@@ -134,6 +134,18 @@ void Ledger::end_turn() const {
 
 void Ledger::mark_agent() const {
   lock(fd(), F_SETLK, agent_lock, F_WRLCK);
+}
+
+void Ledger::mark_children(bool any_run) const {
+  lock(fd(), F_SETLK, children_lock, any_run ? F_WRLCK : F_UNLCK);
+}
+
+bool Ledger::has_children() const {
+  return lock(fd(), F_GETLK, children_lock, F_WRLCK).l_type != F_UNLCK;
+}
+
+void Ledger::await_children() const {
+  lock(fd(), F_SETLKW, children_lock, F_RDLCK);
 }
 
 pid_t Ledger::agent_process() const {

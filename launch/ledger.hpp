@@ -58,6 +58,11 @@ class Ledger {
   void mark_agent() const;
   pid_t agent_process() const;
 
+  // Whether steps that this node's ranks have spawned still run. That mark goes with the agent too.
+  void mark_children(bool any_run) const;
+  bool has_children() const;
+  void await_children() const;
+
  private:
   struct Page;
   Fd file_;

@@ -14,6 +14,8 @@ namespace handoff {
 constexpr const char* ticket = "SLURM_MPI_CHECK_TICKET";
 constexpr const char* hub = "SLURM_MPI_CHECK_HUB";  // slurmstepd removes it before any prolog
 constexpr const char* extra_preload = "SLURM_MPI_CHECK_EXTRA_PRELOAD";
+// From an agent, through the srun of a spawned step. slurmstepd removes this too before any prolog.
+constexpr const char* birth = "SLURM_MPI_CHECK_BIRTH";
 
 // From slurmstepd. The hook 50-slurm-pmi.sh of enroot 4.1 (line 24) gives all of a node's tasks the
 // SLURM_ variables of the first, and takes each line of a value for a variable. So these avoid it.
@@ -56,6 +58,7 @@ struct Ticket {
   bool syslog = false;          // log=syslog
   bool argv0_replaced = false;  // the program's name is in handoff::program alone
   int app = 0;                  // orders the programs of a mixed step
+  int birth_fd = -1;            // only in a spawned step
   int ledger_fd = -1;
   int doorbell_fd = -1;   // none under warn, where the ledger is for the watcher alone
   int host_root_fd = -1;  // slurmstepd's root, for a task that another plugin puts into a container
@@ -67,10 +70,12 @@ struct Ticket {
 
   auto fields() {
     return std::tie(mode, asked, typed_none, multi_prog, own_input, terminal, keeps_going, reach,
-                    mixed, speaks, syslog, argv0_replaced, app, ledger_fd, doorbell_fd,
+                    mixed, speaks, syslog, argv0_replaced, app, birth_fd, ledger_fd, doorbell_fd,
                     host_root_fd, host_network, installation, node_address, socket_token,
                     scratch_token);
   }
+
+  bool is_spawned() const { return birth_fd >= 0; }
 
   std::string text() const;
   static std::optional<Ticket> parse(std::string_view text);

@@ -1,4 +1,5 @@
-add_library(wire STATIC wire/mapping.cpp wire/message.cpp wire/session.cpp wire/summary.cpp)
+add_library(wire STATIC wire/mapping.cpp wire/message.cpp wire/session.cpp wire/spawn_reader.cpp
+            wire/summary.cpp)
 add_library(store STATIC store/table.cpp)
 add_library(exchange STATIC exchange/link.cpp exchange/roster.cpp)
 foreach(part wire store exchange)
@@ -6,6 +7,10 @@ foreach(part wire store exchange)
 endforeach()
 
 add_library(rules STATIC
+  rules/ending.cpp
+  rules/family/family.cpp
+  rules/family/family_links.cpp
+  rules/family/placement.cpp
   rules/hub/ballot.cpp
   rules/hub/collectives.cpp
   rules/hub/departures.cpp
@@ -13,14 +18,17 @@ add_library(rules STATIC
   rules/hub/voice.cpp
   rules/hub/watch.cpp
   rules/node/admission.cpp
+  rules/node/brood.cpp
   rules/node/node.cpp
+  rules/node/node_family.cpp
   rules/node/node_link.cpp
   rules/node/node_world.cpp
+  rules/node/offshoot.cpp
   rules/node/sessions.cpp
   rules/wording.cpp)
 target_link_libraries(rules PUBLIC exchange fmt::fmt-header-only)
 
-add_library(shim_client OBJECT lib/client.cpp lib/connection.cpp wire/message.cpp)
+add_library(shim_client OBJECT lib/client.cpp lib/connection.cpp lib/spawn.cpp wire/message.cpp)
 target_compile_options(shim_client PUBLIC -fno-exceptions)
 # Slurm and Flux use the soname .0; PMIx 3 and pmi-shim use .1.
 foreach(api pmi pmi2)
@@ -58,14 +66,20 @@ add_executable(mpi-check-agent
   agent/links/hub_link.cpp
   agent/links/meeting.cpp
   agent/links/node_port.cpp
+  agent/links/uplink.cpp
   agent/main.cpp
   agent/services/pmix_door.cpp
+  agent/services/pmix_dynamics.cpp
   agent/services/pmix_job.cpp
+  agent/services/pmix_kin.cpp
   agent/services/pmix_names.cpp
   agent/services/pmix_service.cpp
   agent/services/wire_service.cpp
   agent/services/wire_world.cpp
   agent/socket_hooks.cpp
+  agent/spawn/heritage.cpp
+  agent/spawn/order.cpp
+  agent/spawn/spawner.cpp
   agent/tasks.cpp)
 target_link_libraries(mpi-check-agent PRIVATE check hub_server store wire PkgConfig::PMIx
                       PkgConfig::hwloc ${CMAKE_DL_LIBS})

@@ -17,6 +17,7 @@ namespace mpicheck {
   ROW(PmixStore, "pmix-store")                     \
   ROW(PmixFence, "pmix-fence")                     \
   ROW(PmixRace, "pmix-race")                       \
+  ROW(PmiServices, "pmi-services")                 \
   ROW(PmixServices, "pmix-services")               \
   ROW(AppNumber, "app-number")                     \
   ROW(LibpmiRelease, "libpmi-release")             \
@@ -65,6 +66,7 @@ namespace mpicheck {
   ROW(SplitWorld, "split-world")                   \
   ROW(MixedFlavors, "mixed-flavors")               \
   ROW(SecondProcess, "second-process")             \
+  ROW(NotServed, "not-served")                     \
   ROW(Spawn, "spawn")                              \
   ROW(BadRequest, "bad-request")                   \
   ROW(BadSetting, "bad-setting")                   \

@@ -24,15 +24,6 @@ std::optional<Runtime> recognise(const Families& families, const Object& object,
 
 }  // namespace
 
-Version parse_version(std::string_view text) {
-  Version version{};
-  const Words parts = split(text.substr(0, text.find_first_not_of("0123456789.")), ".");
-  for (size_t index = 0; index < std::min(parts.size(), version.size()); ++index) {
-    version.at(index) = to_number(parts[index]).value_or(0);
-  }
-  return version;
-}
-
 const Client* Runtime::client(Flavor flavor) const {
   const auto found = std::find_if(clients.begin(), clients.end(),
                                   [&](const Client& client) { return client.flavor == flavor; });

@@ -1,6 +1,7 @@
 // What every MPI family provides. To add one: write its file and list it in families.cpp.
 #pragma once
 
+#include "base/version.hpp"
 #include "check/pmi.hpp"
 #include "check/program/image.hpp"
 #include "launch/installation.hpp"
@@ -8,10 +9,6 @@
 namespace mpicheck {
 
 struct Family;
-
-using Version = std::array<int, 3>;
-constexpr Version unknown_version{};
-Version parse_version(std::string_view text);
 
 struct PmixLibrary {
   Version version = unknown_version;

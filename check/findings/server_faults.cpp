@@ -65,13 +65,49 @@ void credential_race(const Launch& launch, Findings& out) {
 
 // Up to 26.05, these upcalls answer PMIX_ERR_NOT_SUPPORTED or are absent
 // (src/plugins/mpi/pmix/pmixp_client_v2.c, slurm_pmix_cb).
+std::string call_beyond_pmix(const Launch& launch) {
+  const Facts& facts = launch.facts;
+  if (!facts.spawn_call.empty() && launch.situation.bridge_spawns()) return facts.spawn_call;
+  // MPICH makes connections and communicators without the server's help.
+  if (launch.runtime.family == &mpich_family) {
+    return contains(lower(facts.connection_call), "_name") ? facts.connection_call : "";
+  }
+  return facts.connection_call.empty() ? facts.session_call : facts.connection_call;
+}
+
 void missing_services(const Launch& launch, Findings& out) {
-  if (!launch.uses(Route::Pmix) || launch.facts.service_call.empty()) return;
+  const std::string call = launch.uses(Route::Pmix) ? call_beyond_pmix(launch) : "";
+  if (call.empty()) return;
   out.push_back({Kind::PmixServices,
                  Severity::Warning,
                  fmt::format("{} calls {}, which Slurm's PMIx server cannot serve",
-                             launch.facts.subject(), launch.facts.service_call),
+                             launch.facts.subject(), call),
                  {"that call would fail, if the program reaches it"},
+                 "",
+                 Repair::Bridge,
+                 {},
+                 true});
+}
+
+// Slurm's pmi2 spawns with an srun that waits for free CPUs (src/plugins/mpi/pmi2/spawn.c), and
+// offers version 1.1 of PMI-1 (pmi2/client.c). Its libpmi cannot spawn (contribs/pmi/pmi.c).
+void weak_services(const Launch& launch, Findings& out) {
+  const Facts& facts = launch.facts;
+  const bool spawns = !facts.spawn_call.empty() && launch.situation.bridge_spawns();
+  const char* fault = nullptr;
+  if (spawns && launch.uses(Route::Srun)) {
+    fault = "that call would fail, if the program reaches it";
+  } else if (spawns && launch.uses(Route::Wire)) {
+    fault = "the new programs would wait for CPUs that their parents hold";
+  } else if (launch.uses(Route::Wire) && facts.meets_in_groups()) {
+    fault = "a communicator of some ranks would wait for all the others";
+  }
+  if (!fault) return;
+  out.push_back({Kind::PmiServices,
+                 Severity::Warning,
+                 fmt::format("{} calls {}, which Slurm does not serve in full", facts.subject(),
+                             spawns ? facts.spawn_call : facts.session_call),
+                 {fault},
                  "",
                  Repair::Bridge,
                  {},
@@ -94,7 +130,7 @@ void app_number(const Launch& launch, Findings& out) {
        Severity::Warning,
        "Slurm does not number the programs of this step, so their MPI_APPNUM would be wrong",
        {launch.facts.subject() + " reads MPI's attributes, of which that is one"},
-       "--mpi-check=fix numbers them, unless one of them spawns or cannot be bridged.",
+       "--mpi-check=fix numbers them, unless one of them cannot be bridged.",
        Repair::Bridge,
        {},
        true});
@@ -122,6 +158,7 @@ void second_session(const Launch& launch, Findings& out) {
 
 void server_faults(const Launch& launch, Findings& out) {
   missing_services(launch, out);
+  weak_services(launch, out);
   early_fence(launch, out);
   credential_race(launch, out);
   second_session(launch, out);

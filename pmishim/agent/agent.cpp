@@ -42,24 +42,44 @@ void Agent::begin(const launch::Ask& ask) {
   inspector_ = std::make_unique<Inspector>(step);
   const exchange::Join join{settings_, step.node_list, ticket_.keeps_going};
   node_ = std::make_unique<rules::Node>(
-      static_cast<Port&>(*this), rules::Setup{step, reach_for(ticket_, step, env_), ticket_.mixed,
-                                              ticket_.terminal, ledger.has_value(), join});
+      static_cast<Port&>(*this),
+      rules::Setup{step, reach_for(ticket_, step, env_), ticket_.mixed, ticket_.terminal,
+                   ledger.has_value(), join, ask.birth},
+      static_cast<FamilyPort*>(this));
   const bool has_own_hub = step.layout.nodes() == 1 && ticket_.reach != Reach::Sure;
   hub_ = std::make_unique<HubLink>(
       loop_, *node_, env_, ledger && !has_own_hub ? ledger->hub() : HubContact{},
       hub::Server::Outlet{launch::voice_fd, [](int /*code*/) {}, [this] { cancel_.start_in({}); }});
   feed_ = std::make_unique<Feed>(loop_, worker_, *node_, *hub_);
-  Context context{loop_, *node_};
-  if (settings_.trace) context.trace = [this](const std::string& text) { trace(text); };
+  if (ask.birth) {
+    family_ =
+        std::make_unique<Uplink>(loop_, node_->setup(), *node_->offshoot(), ask.birth->serial);
+  }
+  const int cpus = ask.birth ? ask.birth->cpus_per_task : env_.number("SLURM_CPUS_PER_TASK", 1);
+  context_ =
+      std::make_unique<Context>(Context{loop_, *node_, cpus, Allocation::of_job(env_, cpus)});
+  context_->spawn = [this](Parent parent, SpawnRequest request) {
+    spawn(std::move(parent), std::move(request));
+  };
+  if (settings_.trace) context_->trace = [this](const std::string& text) { trace(text); };
   // Without the plugin, nobody could remove a folder after Slurm has killed the agent.
-  bridge_ =
-      std::make_unique<Bridge>(std::move(context), ledger ? ticket_.scratch_folders() : Words());
+  bridge_ = std::make_unique<Bridge>(*context_, ledger ? ticket_.scratch_folders() : Words());
   // Any event may give the node something to time. An idle agent takes no processor time.
   loop_.after_each = [this] {
     if (!may_sleep_) ticker_.start_in(delay::tick);
     may_sleep_ = false;
+    tasks_.mark_children(node_->has_children());
   };
   node_->begin();
+}
+
+void Agent::spawn(Parent parent, SpawnRequest request) {
+  if (!spawner_) {
+    spawner_ =
+        std::make_unique<Spawner>(*context_, worker_, *hub_, find_slurm_command("srun", env_));
+  }
+  const pid_t task = tasks_.process_of(parent.rank);
+  spawner_->spawn(std::move(parent), task, std::move(request));
 }
 
 void Agent::ask(size_t task, launch::Ask call) {
@@ -172,7 +192,10 @@ void Agent::leave() {
 }
 
 void Agent::exit_when_flushed() {
-  if (exit_by_ && hub_->has_unsent() && std::chrono::steady_clock::now() < *exit_by_) {
+  const auto has_unsent = [this] {
+    return hub_->has_unsent() || (family_ && family_->has_unsent());
+  };
+  if (exit_by_ && has_unsent() && std::chrono::steady_clock::now() < *exit_by_) {
     return exit_.start_in(io::Duration(1));
   }
   if (exit_by_ && !failed_) hub_->finish();

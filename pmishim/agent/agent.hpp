@@ -4,11 +4,12 @@
 #include "pmishim/agent/bridge.hpp"
 #include "pmishim/agent/inspector.hpp"
 #include "pmishim/agent/links/feed.hpp"
+#include "pmishim/agent/spawn/spawner.hpp"
 #include "pmishim/agent/tasks.hpp"
 
 namespace mpicheck::agent {
 
-class Agent : rules::Node::Port {
+class Agent : rules::Node::Port, rules::Node::FamilyPort {
  public:
   // The loop stops when the agent has nothing more to do.
   Agent(io::Loop& loop, Fd listener);
@@ -19,6 +20,7 @@ class Agent : rules::Node::Port {
  private:
   void ask(size_t task, launch::Ask call);
   void begin(const launch::Ask& ask);
+  void spawn(Parent parent, SpawnRequest request);
   void inspected(size_t task, const Ticket& ticket, Inspection inspection);
   void task_ended(size_t task, std::optional<int> wait_status);
   void tick();
@@ -47,6 +49,12 @@ class Agent : rules::Node::Port {
   void kill_step(rules::Reason /*reason*/) override { cancel_step(); }
   void leave() override;
 
+  void dial_family() override { family_->dial(hub_->way_to_family()); }
+  void transmit_to_family(const exchange::Frame& frame) override { family_->transmit(frame); }
+  void dismiss(Serial serial) override { spawner_->dismiss(serial); }
+  void kill_spawner(rules::ProcessId id) override { spawner_->kill_spawner(id); }
+  void kill_tasks() override { tasks_.kill_all(); }
+
   io::Loop& loop_;
   io::Worker worker_{loop_};
   Tasks tasks_;
@@ -63,7 +71,10 @@ class Agent : rules::Node::Port {
   std::unique_ptr<rules::Node> node_;
   std::unique_ptr<HubLink> hub_;
   std::unique_ptr<Feed> feed_;
+  std::unique_ptr<Uplink> family_;  // of a spawned step
+  std::unique_ptr<Context> context_;
   std::unique_ptr<Bridge> bridge_;
+  std::unique_ptr<Spawner> spawner_;  // from the first spawn on
 
   std::map<size_t, Inspection> waiting_;  // tasks that have been inspected and not yet answered
   std::optional<std::string> log_line_;   // emptied once written

@@ -9,8 +9,8 @@ namespace mpicheck::agent {
 
 class Bridge {
  public:
-  Bridge(Context context, Words scratch_folders)
-      : context_(std::move(context)), scratch_folders_(std::move(scratch_folders)) {}
+  Bridge(Context& context, Words scratch_folders)
+      : context_(context), scratch_folders_(std::move(scratch_folders)) {}
   Bridge(const Bridge&) = delete;
   Bridge& operator=(const Bridge&) = delete;
   ~Bridge() { remove_tree(memory_folder_); }
@@ -31,7 +31,7 @@ class Bridge {
  private:
   const std::string& memory_for_containers();
 
-  Context context_;
+  Context& context_;
   Words scratch_folders_;
   std::string memory_folder_;
   WireService wire_{context_};

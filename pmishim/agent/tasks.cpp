@@ -112,6 +112,15 @@ bool Tasks::are_suspended() const {
          });
 }
 
+pid_t Tasks::process_of(int rank) const {
+  const auto& ranks = step_.local_ranks;
+  return tasks_.at(std::find(ranks.begin(), ranks.end(), rank) - ranks.begin()).pid;
+}
+
+void Tasks::mark_children(bool any_run) {
+  if (std::exchange(children_run_, any_run) != any_run && ledger_) ledger_->mark_children(any_run);
+}
+
 void Tasks::kill_all() const {
   for (const Task& task : tasks_) {
     if (task.pid != 0) kill(task.pid, SIGKILL);

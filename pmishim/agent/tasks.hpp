@@ -30,6 +30,10 @@ class Tasks {
   // Whether Slurm has stopped the job. Without cgroups it does not stop the agent too.
   bool are_suspended() const;
   void kill_all() const;
+  pid_t process_of(int rank) const;
+
+  // Tells slurmstepd whether the step must go on for the sake of those that it has spawned.
+  void mark_children(bool any_run);
 
  private:
   struct Task {
@@ -56,6 +60,7 @@ class Tasks {
   Step step_;
   std::vector<Task> tasks_;
   size_t called_ = 0;
+  bool children_run_ = false;
   std::optional<Ledger> ledger_;
   std::optional<io::Channel> doorbell_;
   io::Event poller_;

@@ -1,16 +1,14 @@
 // What the nodes and the hub say to one another.
 #pragma once
 
-#include "launch/hub_call.hpp"
 #include "launch/need.hpp"
 #include "launch/settings.hpp"
 #include "launch/ticket.hpp"
+#include "pmishim/exchange/family.hpp"
 #include "pmishim/exchange/link.hpp"
 #include "pmishim/exchange/roster.hpp"
 
 namespace mpicheck::exchange {
-
-enum class Protocol : uint8_t { Wire, Pmix };
 
 // Which server the step's ranks use.
 enum class Choice : uint8_t { Open, Slurm, Bridge };
@@ -144,7 +142,7 @@ struct Bye {
 // Both ways.
 
 struct NameQuestion {
-  enum class Verb : uint8_t { Publish, Unpublish, Lookup };
+  enum class Verb : uint8_t { Publish, Unpublish, Lookup, UnpublishAll };
   Verb verb = Verb::Lookup;
   std::string name, port;
   auto fields() { return std::tie(verb, name, port); }
@@ -156,7 +154,8 @@ struct DataQuestion {
   auto fields() { return std::tie(rank); }
 };
 
-using Question = std::variant<NameQuestion, DataQuestion>;
+using Question = std::variant<NameQuestion, DataQuestion, SizeQuestion, KinDataQuestion,
+                              MeetQuestion, RoomQuestion, Burial>;
 using Answer = std::optional<std::string>;  // nothing if the request failed
 
 struct Request {
@@ -212,8 +211,9 @@ struct Stop {
 struct Log {};
 
 using Up = std::variant<Ack, Join, Vote, Seat, Findings, Notice, Called, Contribution, Feed, Status,
-                        Departure, Abort, Clash, Bye, Request, Reply>;
-using Down = std::variant<Ack, Decision, Seating, Alone, Piece, Release, Stop, Log, Request, Reply>;
+                        Departure, Abort, Clash, Bye, Request, Reply, Enrolment, Begun, Mishap>;
+using Down =
+    std::variant<Ack, Decision, Seating, Alone, Piece, Release, Stop, Log, Request, Reply, News>;
 
 // What one node's ranks may put before one fence, and so about the largest frame.
 constexpr size_t largest_contribution = 64 << 20;

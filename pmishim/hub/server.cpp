@@ -27,6 +27,7 @@ Server::Server(io::Loop& loop, Fd listener, HubContact contact, const Settings& 
       ticker_(loop, [this] { tick(); }) {}
 
 void Server::greet(std::shared_ptr<io::Channel> channel, const Hello& hello) {
+  if (hello.serial != 0) return greet_kin(std::move(channel), hello);
   const int node = hello.node;
   if (!hub_ && hello.nodes > 0 && static_cast<size_t>(hello.nodes) <= most_nodes) {
     hub_.emplace(static_cast<Port&>(*this), hello.nodes, hello.tasks);
@@ -50,6 +51,25 @@ void Server::greet(std::shared_ptr<io::Channel> channel, const Hello& hello) {
   channel->queue(exchange::shared_frame(Welcome{contact_.hubs_proof(), hub_->link_position(node)}));
   links_[node] = std::move(channel);
   hub_->greet(hello);
+}
+
+void Server::greet_kin(std::shared_ptr<io::Channel> channel, const Hello& hello) {
+  if (!hub_) return io::retire(loop_, channel);
+  rules::Family& family = hub_->family();
+  const rules::Address address{hello.serial, hello.node};
+  io::retire(loop_, kin_links_[address]);
+  keep_alive(channel->socket(), settings_.idle_probe(), delay::silent_link);
+  channel->read_frames(exchange::frame_limit, [&family, address](std::string_view frame) {
+    family.receive(address, frame);
+  });
+  channel->on_end = [this, &family, address](int error) {
+    io::retire(loop_, kin_links_.extract(address).mapped());
+    family.lose(address, error == 0 ? Contact::Closed : Contact::Broken);
+  };
+  channel->queue(
+      exchange::shared_frame(Welcome{contact_.hubs_proof(), family.link_position(address)}));
+  kin_links_[address] = channel;
+  family.greet(hello, [link = channel.get()](const exchange::Frame& frame) { link->queue(frame); });
 }
 
 void Server::tick() {

@@ -17,11 +17,13 @@ class Server : rules::Hub::Port {
   Server(io::Loop& loop, Fd listener, HubContact contact, const Settings& settings, Outlet outlet);
 
   void admit(Fd socket) { doorway_.admit(std::move(socket)); }
+  void listen(Fd listener) { doorway_.listen(std::move(listener)); }
   bool has_unsent() const;
   void finish();
 
  private:
   void greet(std::shared_ptr<io::Channel> channel, const Hello& hello);
+  void greet_kin(std::shared_ptr<io::Channel> channel, const Hello& hello);
   void tick();
 
   void transmit(int node, const exchange::Frame& frame) override { links_[node]->queue(frame); }
@@ -36,6 +38,7 @@ class Server : rules::Hub::Port {
   Outlet outlet_;
   std::optional<rules::Hub> hub_;  // from the first Hello on, which tells the step's size
   std::vector<std::shared_ptr<io::Channel>> links_;
+  std::map<rules::Address, std::shared_ptr<io::Channel>> kin_links_;
   io::Doorway doorway_;
   io::Event ticker_;
 };

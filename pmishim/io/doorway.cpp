@@ -11,8 +11,11 @@ constexpr size_t most_unproven = 256;
 
 Doorway::Doorway(Loop& loop, Fd listener, std::string proof, OnGuest on_guest)
     : loop_(loop), proof_(std::move(proof)), on_guest_(std::move(on_guest)) {
-  if (!listener) return;
-  listener_.emplace(loop, std::move(listener), Listener::Callers::Anyone,
+  if (listener) listen(std::move(listener));
+}
+
+void Doorway::listen(Fd listener) {
+  listener_.emplace(loop_, std::move(listener), Listener::Callers::Anyone,
                     [this](Fd socket) { admit(std::move(socket)); });
 }
 

@@ -15,6 +15,7 @@ class Doorway {
 
   // Without a listener it takes only what `admit` gives it.
   Doorway(Loop& loop, Fd listener, std::string proof, OnGuest on_guest);
+  void listen(Fd listener);
   void admit(Fd socket);
 
  private:

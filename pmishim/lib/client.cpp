@@ -111,6 +111,7 @@ Status Client::init() {
   if (ready_) return success;
   rank_ = number_in("PMI_RANK", 0);
   size_ = number_in("PMI_SIZE", 1);
+  spawned_ = number_in("PMI_SPAWNED", 0) != 0;
   if (!getenv("PMI_FD") && !getenv("PMI_PORT")) {
     const int tasks = std::max(size_, number_in("SLURM_STEP_NUM_TASKS", 1));
     if (tasks > 1) {
@@ -165,6 +166,7 @@ bool Client::greet_pmi2() {
   rank_ = reply->number("rank", rank_);
   size_ = reply->number("size", size_);
   appnum_ = reply->number("appnum", -1);
+  spawned_ = reply->find("spawner-jobid").has_value();
   on_agent_ = reply->find("table").has_value();
   if (on_agent_) {
     open_table(reply->get("table"), to_number<size_t>(reply->get("table-size")).value_or(0));
@@ -340,17 +342,6 @@ Found Client::lookup(std::string_view name) {
   pmi2_ ? ask.add("name", name).add("infokeycount", 0) : ask.add("service", name);
   const Found port = alone() ? names_.find(name) : value_of(ask);
   return port && !port->empty() ? port : std::nullopt;
-}
-
-void Client::refuse_spawn() {
-  Writer ask(Version::Pmi2, "spawn");
-  if (on_agent_) {
-    server_.call(ask);  // The agent tells the user, once for the step.
-  } else {
-    dprintf(STDERR_FILENO,
-            "mpi-check: error: spawn is not supported by this libpmi. Run the "
-            "program with mpirun, or with Slurm's own libpmi2 and --mpi=pmi2. [spawn]\n");
-  }
 }
 
 }  // namespace mpicheck::shim

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "pmishim/lib/connection.hpp"
+#include "pmishim/lib/spawn.hpp"
 #include "pmishim/store/table_view.hpp"
 
 namespace mpicheck::shim {
@@ -48,6 +49,7 @@ class Client {
 
   bool ready() const { return ready_; }
   bool on_agent() const { return on_agent_; }
+  int spawned() const { return spawned_ ? 1 : 0; }
   int rank() const { return rank_; }
   int size() const { return size_; }
   int appnum() const { return appnum_; }
@@ -66,7 +68,8 @@ class Client {
   Status publish(std::string_view name, std::string_view port);
   Status unpublish(std::string_view name);
   Found lookup(std::string_view name);
-  void refuse_spawn();
+  // The new job's name.
+  Found spawn(const Spawn& spawn);
 
  private:
   bool greet_pmi2();
@@ -84,6 +87,7 @@ class Client {
   bool ready_{};
   bool pmi2_{};
   bool on_agent_{};
+  bool spawned_{};
   int rank_{}, size_{}, appnum_{};
   int table_fd_{};
   const char* table_{};

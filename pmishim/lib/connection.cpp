@@ -61,11 +61,15 @@ void Connection::close() {
   is_open_ = false;
 }
 
-bool Connection::post(wire::Writer& request) {
-  const std::string_view bytes = request.finish();
-  if (bytes.empty() || (bytes.size() > output_.size() - queued_ && !flush())) return false;
-  std::memcpy(&output_[queued_], bytes.data(), bytes.size());
-  queued_ += bytes.size();
+bool Connection::queue(std::string_view bytes) {
+  if (bytes.empty()) return false;
+  while (!bytes.empty()) {
+    if (queued_ == output_.size() && !flush()) return false;
+    const size_t count = std::min(bytes.size(), output_.size() - queued_);
+    std::memcpy(&output_[queued_], bytes.data(), count);
+    queued_ += count;
+    bytes.remove_prefix(count);
+  }
   return true;
 }
 
@@ -80,8 +84,8 @@ bool Connection::flush() {
   return true;
 }
 
-const wire::Message* Connection::call(wire::Writer& request) {
-  return is_open_ && post(request) && flush() ? receive() : nullptr;
+const wire::Message* Connection::call(std::string_view request) {
+  return is_open_ && queue(request) && flush() ? receive() : nullptr;
 }
 
 const wire::Message* Connection::receive() {

@@ -14,14 +14,17 @@ class Connection {
   bool by_port() const { return by_port_; }
 
   // Queues a request that has no reply; it leaves with the next one.
-  bool post(wire::Writer& request);
+  bool post(wire::Writer& request) { return queue(request.finish()); }
   bool flush();
 
   // The reply stays valid until the next call. Null if the server is gone or answered rc != 0.
-  const wire::Message* call(wire::Writer& request);
+  const wire::Message* call(wire::Writer& request) { return call(request.finish()); }
+  const wire::Message* call(std::string_view request);
   const wire::Message* receive();
 
  private:
+  bool queue(std::string_view bytes);
+
   // All zero at first, so that loading the library runs no code and touches no page.
   bool is_open_{};
   bool by_port_{};

@@ -1,4 +1,4 @@
-// The API of Slurm's libpmi. Spawn is not supported.
+// The API of Slurm's libpmi.
 #include <unistd.h>
 
 #include <cstdio>
@@ -18,11 +18,6 @@ constexpr int longest_port = 256;  // MPI_MAX_PORT_NAME in MPICH
 constexpr size_t longest_key = 256;
 constexpr int bad_store = 14;
 constexpr std::string_view created_prefix = "store.";
-
-struct KeyValue {
-  char* key;
-  char* value;
-};
 
 int created_stores;
 size_t iteration_cursor;
@@ -129,7 +124,9 @@ int next_pair(const char* store, char* key, int key_capacity, char* value, int v
 extern "C" {
 
 int PMI_Init(int* spawned) {
-  return spawned && Locked()->init() != success ? failure : constant(spawned, 0);
+  if (!spawned) return bad_argument;
+  const Locked client;
+  return client->init() == success ? constant(spawned, client->spawned()) : failure;
 }
 
 int PMI_Initialized(int* initialised) {
@@ -152,7 +149,10 @@ int PMI_Get_size(int* size) {
 }
 
 int PMI_Get_universe_size(int* size) {
-  return tell(size, &Client::size);
+  return with_started({size}, [&](Client& client) {
+    const Found room = client.on_agent() ? client.job_attribute("universeSize") : std::nullopt;
+    return constant(size, to_number(room.value_or("")).value_or(client.size()));
+  });
 }
 
 int PMI_Get_rank(int* rank) {
@@ -279,11 +279,21 @@ int PMI_Lookup_name(const char* name, char* port) {
   });
 }
 
-int PMI_Spawn_multiple(int /*count*/, const char** /*commands*/, const char*** /*argvs*/,
-                       const int* /*maxprocs*/, const int* /*info_sizes*/, const void* /*infos*/,
-                       int /*preput_size*/, const void* /*preput*/, int* /*errors*/) {
-  Locked()->refuse_spawn();
-  return failure;
+int PMI_Spawn_multiple(int count, const char** commands, const char*** arguments, const int* tasks,
+                       const int* key_counts, const void* keys, int preput_count,
+                       const void* preput, int* errors) {
+  const auto key = [](const void* lists, int program, int index) {
+    return static_cast<const KeyValue* const*>(lists)[program][index];
+  };
+  const auto pair = [](const void* list, int index) {
+    return static_cast<const KeyValue*>(list)[index];
+  };
+  if (commands && !tasks) return failure;
+  return with_started({commands}, [&](Client& client) {
+    const Spawn spawn{count, commands,     nullptr, arguments, tasks, key_counts,
+                      keys,  preput_count, preput,  key,       pair,  errors};
+    return client.spawn(spawn) ? success : failure;
+  });
 }
 
 // These four let a process manager define options of its own. We define none.

@@ -1,5 +1,5 @@
-// The API of Slurm's libpmi2. Spawn, connect and disconnect are not supported.
-// Info arguments differ between vendors' headers and are never read.
+// The API of Slurm's libpmi2. Like Slurm's server, it cannot connect or disconnect jobs.
+// The info arguments of the name service differ between vendors' headers and are never read.
 #include <cstdio>
 #include <cstdlib>
 
@@ -30,6 +30,13 @@ int deliver_numbers(Found value, int* numbers, int capacity, int* count, int* fo
   return success;
 }
 
+// MPID_Info in Slurm's pmi2.h.
+struct Info {
+  std::array<int, 3> unused;
+  Info* next;
+  KeyValue pair;
+};
+
 struct RingKey {
   std::array<char, 48> text{};
   explicit RingKey(int rank) {
@@ -45,7 +52,7 @@ int PMI2_Init(int* spawned, int* size, int* rank, int* appnum) {
   if (!spawned || !size || !rank || !appnum) return bad_argument;
   const Locked client;
   if (client->init() != success) return other_error;
-  *spawned = 0;
+  *spawned = client->spawned();
   *size = client->size();
   *rank = client->rank();
   *appnum = client->appnum();
@@ -66,16 +73,25 @@ int PMI2_Abort(int whole_job, const char* message) {
   exit(whole_job);
 }
 
-int PMI2_Job_Spawn(int /*count*/, const char** /*commands*/, int* /*argcs*/,
-                   const char*** /*argvs*/, const int* /*maxprocs*/, const int* /*info_sizes*/,
-                   const void* /*infos*/, int /*preput_size*/, const void* /*preput*/,
-                   char* /*job*/, int /*job_size*/, int* /*errors*/) {
-  Locked()->refuse_spawn();
-  return other_error;
+int PMI2_Job_Spawn(int count, const char** commands, const int* argument_counts,
+                   const char*** arguments, const int* tasks, const int* key_counts,
+                   const void* keys, int preput_count, const void* preput, char* job, int capacity,
+                   int* errors) {
+  const auto key = [](const void* lists, int program, int index) {
+    return static_cast<const Info* const*>(lists)[program][index].pair;
+  };
+  const auto pair = [](const void* list, int index) {
+    return static_cast<const Info* const*>(list)[index]->pair;
+  };
+  return with_client({commands, tasks}, [&](Client& client) -> int {
+    const Found child = client.spawn({count, commands, argument_counts, arguments, tasks,
+                                      key_counts, keys, preput_count, preput, key, pair, errors});
+    if (child) copy_out(*child, job, capacity);
+    return child ? success : other_error;
+  });
 }
 
 int PMI2_Job_Connect(const char* /*job*/, void* /*connection*/) {
-  Locked()->refuse_spawn();
   return other_error;
 }
 

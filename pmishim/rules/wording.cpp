@@ -1,6 +1,7 @@
 #include "pmishim/rules/wording.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/wait.h>
 
 #include <cstring>
@@ -29,15 +30,6 @@ std::string rank_on(int rank, const std::string& node) {
   return fmt::format("rank {} on node {}", rank, node);
 }
 
-std::string how_it_went(const Departure& departure) {
-  if (departure.of == Departure::Of::Process) return "left MPI without finalizing";
-  if (departure.of == Departure::Of::UnstartedTask) return "ended before its program started";
-  if (!departure.wait_status) return "ended";
-  const int status = *departure.wait_status;
-  if (!WIFSIGNALED(status)) return fmt::format("exited with code {}", WEXITSTATUS(status));
-  return fmt::format("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
-}
-
 int64_t in_seconds(delay::Ticks ticks) {
   return std::chrono::ceil<std::chrono::seconds>(ticks * delay::tick).count();
 }
@@ -58,6 +50,15 @@ std::string nodes_named(Words names) {
   names.resize(names.size() - more);
   return (names.size() > 1 ? "nodes " : "node ") + join(names, ", ") +
          (more > 0 ? fmt::format(" and {} more", more) : "");
+}
+
+std::string how_it_went(const Departure& departure) {
+  if (departure.of == Departure::Of::Process) return "left MPI without finalizing";
+  if (departure.of == Departure::Of::UnstartedTask) return "ended before its program started";
+  if (!departure.wait_status) return "ended";
+  const int status = *departure.wait_status;
+  if (!WIFSIGNALED(status)) return fmt::format("exited with code {}", WEXITSTATUS(status));
+  return fmt::format("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
 }
 
 Message too_late_to_bridge(int rank) {
@@ -145,14 +146,6 @@ Message second_process(int rank, const std::string& node) {
 Message bad_request(int rank, const std::string& node, std::string_view what) {
   return {Kind::BadRequest, Severity::Error,
           fmt::format("{} sent {}, and was disconnected", rank_on(rank, node), what)};
-}
-
-Message spawn_refused() {
-  return {Kind::Spawn,
-          Severity::Error,
-          "spawn is not supported by the bridge",
-          {},
-          "Start the program with mpirun or, for MPICH, with --mpi=pmi2 --mpi-check=warn."};
 }
 
 Message bridge_failed(const std::string& node, const std::string& cause) {
@@ -249,6 +242,69 @@ Message hub_is_gone(const std::string& node, Reach reach) {
   return ending(
       Kind::NodeLost,
       fmt::format("ranks on node {} wait for the step's hub beside srun, which died", node));
+}
+
+Message spawn_failed(const std::string& program, const std::string& cause) {
+  return {Kind::Spawn, Severity::Error, fmt::format("cannot spawn {}: {}", program, cause)};
+}
+
+Message never_began(const Departure& departure, const std::string& place) {
+  return ending(Kind::Spawn, fmt::format("{} {} and never started its parent's MPI",
+                                         rank_on(departure.rank, place), how_it_went(departure)));
+}
+
+Message child_left_mpi(const Departure& departure, const std::string& place) {
+  Message message =
+      ending(Kind::RankEnded, rank_on(departure.rank, place) + " left MPI without finalizing",
+             "To let the parent go on, give srun -K0.");
+  if (departure.wait_status) message.evidence = {"its task " + how_it_went(departure)};
+  return message;
+}
+
+Message spawned_step_ended(const std::string& program, const Departure& srun) {
+  return ending(Kind::Spawn,
+                fmt::format("the srun of the spawned program {} {}", program, how_it_went(srun)));
+}
+
+Message parent_lost(int rank, const std::string& program) {
+  return {Kind::RankLeft, Severity::Warning,
+          fmt::format(
+              "rank {} left MPI without finalizing {} s ago, so its spawned program {} is killed",
+              rank, in_seconds(delay::left_alone), program)};
+}
+
+Message family_unreachable(const std::string& place) {
+  return ending(Kind::NodeLost, fmt::format("node {} cannot reach the step that started it", place),
+                "The nodes must be able to call one another on a port of SrunPortRange.");
+}
+
+Message stranger_to_family() {
+  return {Kind::NotServed,
+          Severity::Error,
+          "a rank tried to connect to a program that another srun has started",
+          {},
+          "Start both with one srun, as in `srun ./a : ./b`, or let one spawn the other."};
+}
+
+Message other_group_format(const Version& client, const Version& server) {
+  return {Kind::NotServed,
+          Severity::Error,
+          "a rank tried to make a communicator from a group, which its PMIx and the bridge's "
+          "cannot do together",
+          {fmt::format("the program has PMIx {} and the bridge has {}; the format changed in 4.2.4",
+                       fmt::join(client, "."), fmt::join(server, "."))},
+          "Use the MPI's own mpirun, or ask your admin to build mpi-check with a PMIx like the "
+          "program's."};
+}
+
+Message as_warning(Message message) {
+  return {message.kind, Severity::Warning, message.sentence, message.evidence};
+}
+
+Message ends_parent(Message message) {
+  message.sentence += ", so the process that spawned it is killed";
+  message.action = Action::Reported;
+  return message;
 }
 
 }  // namespace mpicheck::rules::wording

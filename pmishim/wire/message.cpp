@@ -43,16 +43,8 @@ Parsed parse_pmi1(const char* bytes, size_t size, Message& message) {
   if (length == std::string_view::npos) {
     return {size >= longest_message ? Parsed::TooLong : Parsed::Incomplete};
   }
-  for (const char *line = bytes, *end = bytes + length; line < end;) {
-    const char* stop = std::find(line, end, '\n');
-    // A spawn's last lines count the commands; its arguments could crowd them out.
-    const std::string_view content = between(line, stop);
-    if (line == bytes || starts_with(content, "totspawns=") ||
-        starts_with(content, "spawnssofar=")) {
-      read_line(line, stop, message);
-    }
-    line = stop + 1;
-  }
+  read_line(bytes, std::find(bytes, bytes + length, '\n'), message);
+  message.body = {bytes, length};
   return {message.command.empty() ? Parsed::Malformed : Parsed::Complete,
           length + terminator.size()};
 }
@@ -78,9 +70,10 @@ Parsed parse_pmi2(char* bytes, size_t size, Message& message) {
       if (*at == ';' && (at + 1 == end || at[1] != ';')) break;
       *kept++ = *at;
     }
-    ++at;
+    std::fill(kept, ++at, '\0');
     add_field(message, name, between(equals + 1, kept));
   }
+  message.body = {bytes + length_digits, *length};
   return {message.command.empty() ? Parsed::Malformed : Parsed::Complete, length_digits + *length};
 }
 
@@ -109,10 +102,16 @@ Writer::Writer(Version version, std::string_view command, std::string_view suffi
   append(suffix);
 }
 
+void Writer::move_to(char* memory, size_t capacity) {
+  std::memcpy(memory, data(), size_);
+  outside_ = memory;
+  capacity_ = capacity;
+}
+
 void Writer::append(std::string_view text) {
-  failed_ |= text.size() > bytes_.size() - size_;
+  failed_ |= text.size() > capacity_ - size_;
   if (failed_ || text.empty()) return;
-  std::memcpy(&bytes_[size_], text.data(), text.size());
+  std::memcpy(data() + size_, text.data(), text.size());
   size_ += text.size();
 }
 
@@ -145,9 +144,9 @@ std::string_view Writer::finish() {
   append(version_ == Version::Pmi2 ? ";" : "\n");
   if (failed_) return {};
   if (version_ == Version::Pmi2) {
-    std::to_chars(bytes_.data(), &bytes_[length_digits], size_ - length_digits);
+    std::to_chars(data(), data() + length_digits, size_ - length_digits);
   }
-  return {bytes_.data(), size_};
+  return {data(), size_};
 }
 
 }  // namespace mpicheck::wire

@@ -26,8 +26,10 @@ struct Message {
   };
   Version version = Version::Pmi1;
   std::string_view command;
-  std::array<Field, 16> fields;  // Only a spawn has more, and those are not needed.
+  std::array<Field, 16> fields;
   size_t field_count = 0;
+  // For a spawn, which has more fields. Each ends with a newline in PMI-1, and zeros in PMI-2.
+  std::string_view body;
 
   std::optional<std::string_view> find(std::string_view name) const;
   std::string_view get(std::string_view name) const { return find(name).value_or(""); }
@@ -57,14 +59,20 @@ class Writer {
   Writer& add(std::string_view name, int64_t value);
   Writer& flag(std::string_view name, bool value) { return add(name, value ? "TRUE" : "FALSE"); }
 
+  // Goes on in the caller's memory, for a message of more than two values.
+  void move_to(char* memory, size_t capacity);
+
   // Empty if the message does not fit, or PMI-1 cannot carry one of its values.
   std::string_view finish();
 
  private:
   void append(std::string_view text);
   void append_escaped(std::string_view text);
+  char* data() { return outside_ ? outside_ : bytes_.data(); }
 
   Version version_;
+  char* outside_ = nullptr;
+  size_t capacity_ = sizeof bytes_;
   bool failed_ = false;
   size_t size_ = 0;
   std::array<char, 4 * longest_value + 1024> bytes_;  // two values, fully escaped

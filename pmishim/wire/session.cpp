@@ -68,7 +68,8 @@ bool Session::greet(const Message& request) {
   if (is("init", "")) {
     const int major = request.number("pmi_version", 0);
     Writer writer(Version::Pmi1, "response_to_init");
-    writer.add("pmi_version", major == 2 ? 2 : 1).add("pmi_subversion", major == 2 ? 0 : 1);
+    const int minor = backend_.offers_groups() ? 2 : 1;
+    writer.add("pmi_version", major == 2 ? 2 : 1).add("pmi_subversion", major == 2 ? 0 : minor);
     send(writer.add("rc", major == 1 || major == 2 ? 0 : 1));
     return true;
   }
@@ -87,6 +88,7 @@ bool Session::greet(const Message& request) {
     writer.add("pmi-version", 2).add("pmi-subversion", 0).add("rank", identity_->rank);
     writer.add("size", identity_->size).add("appnum", identity_->appnum);
     writer.flag("debugged", false).flag("pmiverbose", false);
+    if (!identity_->parent_job.empty()) writer.add("spawner-jobid", identity_->parent_job);
     if (is_shim_) {
       writer.add("jobid", identity_->job).add("table", backend_.table_locator());
       writer.add("table-size", static_cast<int64_t>(backend_.table_size()));
@@ -111,6 +113,24 @@ void Session::abort(const Message& request) {
   }
 }
 
+// The group is "WORLD", "NODE" or a list of ranks, and then a colon and a tag (PMI_Barrier_group in
+// pmi_v1.c of MPICH 5.0).
+void Session::barrier(std::string_view group) {
+  const std::string_view members = group.substr(0, group.find(':'));
+  const std::optional<int> tag = to_number(group.substr(group.find(':') + 1));
+  if (members.empty() || members == "WORLD") {
+    tag_ = tag;
+    waiting_ = true;
+    return backend_.fence();
+  }
+  std::vector<int> ranks;
+  for (const std::string& word : split(members == "NODE" ? "" : members, ",")) {
+    const int rank = ranks.emplace_back(to_number(word).value_or(-1));
+    if (rank < 0 || rank >= identity_->size) return finish_meeting(tag.value_or(0), false);
+  }
+  backend_.meet(std::move(ranks), tag.value_or(0));
+}
+
 bool Session::handle_common(const Message& request) {
   const auto ask_name = [&](NameRequest kind) {
     const std::string_view name = request.find("service").value_or(request.get("name"));
@@ -130,8 +150,7 @@ bool Session::handle_common(const Message& request) {
       send(ok ? writer : writer.add(version_ == Version::Pmi1 ? "msg" : "errmsg", "over_limit"));
     }
   } else if (is("barrier_in", "kvs-fence")) {
-    waiting_ = true;
-    backend_.fence();
+    barrier(request.get("group"));
   } else if (is("finalize", "finalize")) {
     backend_.finalize();
     Writer writer = reply("finalize_ack");
@@ -145,11 +164,9 @@ bool Session::handle_common(const Message& request) {
   } else if (is("lookup_name", "name-lookup")) {
     ask_name(NameRequest::Lookup);
   } else if (is("spawn", "spawn")) {
-    // A PMI-1 client sends one request for each command, and reads after the last.
-    if (request.number("spawnssofar", 1) < request.number("totspawns", 1)) return true;
-    backend_.refuse_spawn();
-    Writer writer = reply("spawn_result", false);
-    send(writer);
+    auto spawn = spawn_.read(request);
+    waiting_ = spawn.has_value();
+    if (spawn) backend_.spawn(std::move(*spawn));
   } else {
     return false;
   }
@@ -172,7 +189,7 @@ void Session::handle_pmi1(const Message& request) {
   } else if (command_ == "get_my_kvsname") {
     send(reply("my_kvsname").add("kvsname", identity_->job));
   } else if (command_ == "get_universe_size") {
-    send(reply("universe_size").add("size", identity_->size));
+    send(reply("universe_size").add("size", identity_->universe));
   } else {
     send(reply(command_ + "_result", false).add("msg", "not_supported"));
   }
@@ -185,7 +202,7 @@ void Session::handle_pmi2(const Message& request) {
   } else if (command_ == "job-getid") {
     send(reply("").add("jobid", identity_->job));
   } else if (command_ == "info-getjobattr" && key == "universeSize") {
-    send_found(std::to_string(identity_->size));
+    send_found(std::to_string(identity_->universe));
   } else if (command_ == "info-getjobattr") {
     send_found(key == mapping_key ? backend_.get(key) : std::nullopt);
   } else if (command_ == "info-getnodeattr") {
@@ -210,6 +227,7 @@ void Session::send_found(std::optional<std::string_view> value) {
 void Session::finish_fence() {
   waiting_ = false;
   Writer writer = reply("barrier_out", !std::exchange(quiet_put_failed_, false));
+  if (const auto tag = std::exchange(tag_, std::nullopt)) writer.add("tag", *tag);
   if (command_ == "ring") {
     const int rank = identity_->rank;
     const int size = identity_->size;
@@ -220,6 +238,17 @@ void Session::finish_fence() {
     writer.add("table-size", static_cast<int64_t>(backend_.table_size()));
   }
   send(writer);
+}
+
+void Session::finish_meeting(int tag, bool ok) {
+  send(Writer(Version::Pmi1, "barrier_out").add("rc", ok ? 0 : 1).add("tag", tag));
+}
+
+void Session::finish_spawn(std::optional<std::string_view> job) {
+  waiting_ = false;
+  Writer writer = reply("spawn_result", job.has_value());
+  if (version_ == Version::Pmi1) return send(job ? writer : writer.add("msg", "spawn_failed"));
+  send(job ? writer.add("jobid", *job) : writer.add("errmsg", "spawn failed"));
 }
 
 void Session::finish_node_attribute(std::optional<std::string_view> value) {

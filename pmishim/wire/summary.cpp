@@ -14,7 +14,8 @@ std::string summarize(std::string_view bytes) {
     std::string& text = parts.emplace_back(message.command);
     for (size_t index = 0; index < message.field_count; ++index) {
       const auto& [name, value] = message.fields[index];
-      const bool hidden = one_of(name, {"value", "port", "table", "ring-left", "ring-right"});
+      const bool hidden = one_of(name, {"value", "port", "table", "ring-left", "ring-right"}) ||
+                          starts_with_any(name, {"ppval", "argv", "infoval"});
       text.append(" ").append(name).append("=");
       text += hidden ? "(" + std::to_string(value.size()) + " bytes)" : std::string(value);
     }

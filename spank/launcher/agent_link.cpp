@@ -46,7 +46,7 @@ AgentLink::AgentLink(const Task& task, const Step& step, Ledger* ledger)
 // In a mixed step the other tasks' agent must hear of this one, whatever it runs.
 bool AgentLink::needs_agent(Look look) const {
   const Ticket& ticket = task_.ticket;
-  return (ticket.mixed && ticket.mode != Mode::Warn) ||
+  return ticket.is_spawned() || (ticket.mixed && ticket.mode != Mode::Warn) ||
          !plainly_serial(task_.command, task_.env, ticket.asked && ticket.mode != Mode::Warn, look);
 }
 
@@ -63,10 +63,11 @@ Fd AgentLink::start_agent(Fd listener) {
     // Nothing of the user's environment may steer the agent; it gets that with each task's call.
     const Words command = {installation.agent()};
     static_assert(launch::listener_fd == 3 && launch::voice_fd == 4 && launch::ledger_fd == 5 &&
-                  launch::doorbell_fd == 6 && launch::container_root_fd == 7);
+                  launch::doorbell_fd == 6 && launch::container_root_fd == 7 &&
+                  launch::output_fd == 8);
     checked(start_orphan(command[0], command, {},
                          {-1, -1, -1, listener.get(), STDERR_FILENO, ticket.ledger_fd,
-                          ticket.doorbell_fd, container_root.get()}),
+                          ticket.doorbell_fd, container_root.get(), STDOUT_FILENO}),
             "starting the agent");
   };
   Fd agent = connect_local(name_, 0s);
@@ -121,7 +122,7 @@ Fd AgentLink::reach_by_name() {
 std::optional<launch::Reply> AgentLink::converse(const Fd& agent) {
   auto [ours, theirs] = socket_pair();
   pmi_socket_ = std::move(ours);
-  const launch::Ask ask{task_.ticket, task_.command, task_.env, real_path(".")};
+  const launch::Ask ask{task_.ticket, task_.command, task_.env, real_path("."), task_.birth};
   send_all(agent.get(), frame(ask), Fd(std::move(theirs)).get());
   std::string header(frame_header_size, '\0');
   if (!receive_exactly(agent.get(), header)) return std::nullopt;

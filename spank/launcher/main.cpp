@@ -56,6 +56,7 @@ void check_and_watch(Task& task, const Step& step) {
     if (ticket.ledger_fd >= 0) ledger.emplace(Fd(ticket.ledger_fd));
     if (ticket.mode > Mode::Warn || ticket.speaks) check(task, step, for_agent());
   } catch (const std::exception& error) {
+    if (ticket.is_spawned()) throw;  // Without its parent, it might do the parent's work again.
     return launch::run_unchecked(for_agent(), task.env, ticket.speaks, error.what());
   }
   if (!ledger) return;

@@ -6,12 +6,30 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/record.hpp"
 #include "base/search_path.hpp"
 #include "base/system.hpp"
 #include "launch/installation.hpp"
 #include "launch/preload.hpp"
 
 namespace mpicheck::launcher {
+namespace {
+
+// srun cannot give each task a folder and variables of its own, and takes ":" for its own syntax.
+void become_child(Task& task) {
+  const Fd file(task.ticket.birth_fd);
+  const Birth& birth =
+      task.birth.emplace(decode<Birth>(read_file(descriptor_path(file.get())).value_or("")));
+  const Birth::Program& program = birth.programs.at(task.ticket.app);
+  task.command = program.command;
+  for (const std::string& entry : program.variables) {
+    task.env.set(entry.substr(0, entry.find('=')), entry.substr(entry.find('=') + 1));
+  }
+  checked(chdir(program.folder.c_str()), ("entering " + printable(program.folder)).c_str());
+  task.env.set("PWD", program.folder);
+}
+
+}  // namespace
 
 Task Task::recover(int argc, char** argv) {
   Task task;
@@ -26,6 +44,7 @@ Task Task::recover(int argc, char** argv) {
   task.error_prefix = task.env.find(handoff::error_prefix).value_or("slurmstepd: error: ");
   restore_preload(task.env);
   for (const char* name : handoff::all) task.env.unset(name);
+  if (task.ticket.is_spawned()) become_child(task);
   return task;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/environment.hpp"
+#include "launch/spawn.hpp"
 #include "launch/ticket.hpp"
 
 namespace mpicheck::launcher {
@@ -11,6 +12,7 @@ struct Task {
   Words command;
   Environment env;
   std::string error_prefix;
+  std::optional<Birth> birth;
 
   static Task recover(int argc, char** argv);
 

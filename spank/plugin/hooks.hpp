@@ -31,6 +31,7 @@ struct State {
   Fd launcher;
   Fd host_root;
   HubContact hub;
+  std::string birth;  // of a spawned step, as it came: only the user's processes decode it
   std::optional<Ledger> ledger;
   Fd doorbell, agents_doorbell;
   uint32_t tasks_ended = 0;

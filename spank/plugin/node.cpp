@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -18,6 +19,7 @@
 #include "base/record.hpp"
 #include "base/search_path.hpp"
 #include "launch/settings.hpp"
+#include "launch/spawn.hpp"
 #include "launch/step.hpp"
 #include "launch/unchecked.hpp"
 #include "spank/plugin/hooks.hpp"
@@ -101,7 +103,16 @@ void describe_task(spank_t spank, const LiveArgv& argv, const Environment& env, 
   const bool has_lines = ticket.multi_prog && argv.count > 1;
   ticket.app = has_lines ? command_index(argv.slots[1], rank)
                          : rank - static_cast<int>(item(spank, S_TASK_GLOBAL_ID));
-  if (!has_lines) describe_command(spank, argv.words(), env);
+  if (const auto birth = decode_from_text<Birth>(state().birth)) {
+    const size_t program = birth->program_of(rank);
+    ticket.mixed = birth->programs.size() > 1;
+    ticket.app = static_cast<int>(program);
+    ticket.birth_fd = checked(memfd_create("mpi-check-birth", 0), "memfd_create");
+    write_all(ticket.birth_fd, encode(*birth));
+    describe_command(spank, birth->programs.at(program).command, env);
+  } else if (!has_lines) {
+    describe_command(spank, argv.words(), env);
+  }
   // `srun --async` leaves no hub, without which nodes can neither meet nor agree to refuse.
   if (ticket.mode > Mode::Warn && ticket.reach == Reach::None &&
       env.number("SLURM_STEP_NUM_NODES", 1) > 1) {
@@ -143,6 +154,24 @@ void do_as_user(spank_t spank, Work work) {
   if (child > 0 && !wait_until(has_ended, delay::clean_up)) kill(child, SIGKILL);
 }
 
+// When a step ends, srun may give up the allocation, so a step lasts as long as those it has
+// spawned. The waiting is done by a process that Slurm kills with the step, so no user can prolong
+// it. proctrack/pgid could not find that process, and linuxproc spares one with slurmstepd's name.
+void outlast_children(const Ledger& ledger) {
+  if (!ledger.has_children() ||
+      contains(read_file("/proc/self/maps").value_or("proctrack_pgid"), "proctrack_pgid")) {
+    return;
+  }
+  const pid_t child = fork();
+  if (child == 0) {
+    block_all_signals();
+    prctl(PR_SET_NAME, "mpi-check-wait");
+    ledger.await_children();
+    _exit(0);
+  }
+  if (child > 0) TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+}
+
 }  // namespace
 
 void prepare_step(spank_t spank) {
@@ -152,8 +181,10 @@ void prepare_step(spank_t spank) {
   for (const char* name : handoff::all) {
     if (shell_step || name != handoff::extra_preload) spank_unsetenv(spank, name);
   }
+  spank_unsetenv(spank, handoff::birth);
   if (!ticket) return;
 
+  if (!shell_step) state().birth = env.get(handoff::birth);
   ticket->installation = state().installation.folder;
   ticket->syslog = state().site.syslog;
   ticket->socket_token = random_hex(token_digits);
@@ -218,6 +249,7 @@ void record_task_end(spank_t spank) {
   ledger->record_end(item<int>(spank, S_TASK_ID), item<int>(spank, S_TASK_EXIT_STATUS));
   send(state().doorbell.get(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
   if (++state().tasks_ended < item(spank, S_JOB_LOCAL_TASK_COUNT)) return;
+  outlast_children(*ledger);
   // proctrack/cgroup sleeps for a second if it finds so much as a dying thread (proctrack_p_wait).
   for (const pid_t helper : {agent, ledger->watcher()}) {
     const auto has_gone = [helper] {

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/process.hpp"
 #include "base/record.hpp"
 #include "launch/bridged_environment.hpp"
 #include "launch/unchecked.hpp"
@@ -58,16 +59,9 @@ std::optional<Mode> users_mode(const Environment& env) {
 void hide_from_child() {
   char** kept = environ;
   for (char** entry = environ; *entry; ++entry) {
-    if (!starts_with_any(*entry, {"LD_PRELOAD=", handoff::hub})) *kept++ = *entry;
+    if (!starts_with_any(*entry, {"LD_PRELOAD=", handoff::hub, handoff::birth})) *kept++ = *entry;
   }
   *kept = nullptr;
-}
-
-Words command_line() {
-  const std::string line = read_file("/proc/self/cmdline").value_or("");
-  Words words;
-  for (size_t at = 0; at < line.size();) at += words.emplace_back(line.c_str() + at).size() + 1;
-  return words;
 }
 
 // getopt has stopped at the command when Slurm calls init_post_opt.
@@ -154,7 +148,7 @@ void mark_step() {
   const Environment env = Environment::current();
   const auto mode = users_mode(env);
   const std::string preload = state().typed_preload.value_or(env.get(preload_variable));
-  const Words words = command_line();
+  const Words words = read_words("/proc/self/cmdline");
   const SrunOptions options = typed_options(words, env);
   const bool first_marked = !state().ticket;
 

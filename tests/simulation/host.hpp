@@ -46,7 +46,7 @@ class Host : rules::Node::Port {
   void admit_held();
   void fence(int rank);
   void gather_pmix(size_t move);
-  void contribute(exchange::Protocol protocol, size_t move);
+  void contribute(Protocol protocol, size_t move);
   void request(int rank);
   void end_process(int rank);
   void fail_calls();

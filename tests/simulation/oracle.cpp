@@ -6,7 +6,6 @@ namespace mpicheck::simulation {
 namespace {
 
 using exchange::Choice;
-using exchange::Protocol;
 using rules::Reason;
 using Is = RankTruth::Is;
 using Agent = NodeTruth::Agent;

@@ -5,7 +5,6 @@
 namespace mpicheck::simulation {
 namespace {
 
-using exchange::Protocol;
 using Kind = Move::Kind;
 
 class Author {

@@ -49,7 +49,7 @@ struct TaskPlan {
   int node = 0;
   Need need = Need::Nothing;
   bool calls_pmi = false;
-  exchange::Protocol protocol = exchange::Protocol::Wire;
+  Protocol protocol = Protocol::Wire;
   Time launch = 0;  // when its prolog is over
   Mishap mishap = Mishap::None;
   size_t mishap_before = 0;  // a move

@@ -1,16 +1,10 @@
 // The agent's connection to the hub: beside srun, or, where there is none, inside the first agent.
 #pragma once
 
-#include "pmishim/agent/links/meeting.hpp"
+#include "pmishim/agent/links/uplink.hpp"
 #include "pmishim/hub/server.hpp"
-#include "pmishim/rules/node/node.hpp"
 
 namespace mpicheck::agent {
-
-// Makes the first frame of a channel a Welcome with the right proof, or the end of the channel.
-void expect_welcome(io::Channel& channel, const HubContact& hub,
-                    std::function<void(const Welcome&)> on_welcome);
-Hello hello_from(const Step& step, const HubContact& hub, uint64_t position);
 
 class HubLink {
  public:
@@ -19,7 +13,11 @@ class HubLink {
           hub::Server::Outlet outlet);
 
   void dial();
-  void transmit(const exchange::Frame& frame) { channel_->queue(frame); }
+  void transmit(const exchange::Frame& frame) { link_.transmit(frame); }
+
+  // To the hub of the family's first step. For children there is no host if it is this one.
+  Directions way_to_family() const;
+  Directions way_for_children();
 
   const HubContact& contact() const { return way_.hub; }
   bool has_unsent() const;
@@ -28,9 +26,6 @@ class HubLink {
  private:
   void find_hub();
   void host_hub(Fd listener);
-  void finish_dialing();
-  void open(Fd socket);
-  void lose(int error);
 
   io::Loop& loop_;
   rules::Node& node_;
@@ -39,9 +34,7 @@ class HubLink {
   Directions way_;
   std::optional<Meeting> meeting_;
   std::optional<hub::Server> own_hub_;
-  Fd dialing_;
-  std::shared_ptr<io::Event> dialed_;
-  std::shared_ptr<io::Channel> channel_;
+  Uplink link_;
 };
 
 }  // namespace mpicheck::agent

@@ -9,15 +9,57 @@
 
 namespace mpicheck::agent {
 
+// The process that spawns.
+struct Parent {
+  rules::ProcessId id = 0;
+  int rank = 0;
+  Protocol protocol = Protocol::Wire;
+  int connection = -1;
+  rules::Brood::OnStart on_start;
+};
+
 struct Context {
   io::Loop& loop;
   rules::Node& node;
+  int cpus_per_task = 1;
+  Allocation allocation;
+  std::function<void(Parent, SpawnRequest)> spawn;
   std::function<void(const std::string&)> trace;  // empty unless the user wants one
   rules::ProcessId last_process = 0;
 
   const Step& step() const { return node.setup().step; }
+  const std::optional<Birth>& birth() const { return node.setup().birth; }
+  World world() const { return birth() ? step().number : 0; }
+  uint32_t first_step() const { return birth() ? birth()->first_step : step().number; }
+  // How many tasks one spawn may have. Without the plugin there can be none.
+  int room() const { return node.setup().gets_statuses ? allocation.size() : 0; }
+
+  // The node's part in a barrier. The members must be in order.
+  exchange::MeetQuestion part_in(std::string purpose, std::vector<Member> members) const {
+    exchange::MeetQuestion question{std::move(purpose), std::move(members)};
+    for (const Member& member : question.members) {
+      if (member.world != world()) continue;
+      const bool is_all = member.rank == Member::every_rank && !node.alone();
+      question.own_members += is_all ? step().layout.tasks() : 1;
+      question.brought +=
+          is_all ? static_cast<int>(step().local_ranks.size())
+                 : static_cast<int>(node.alone() || node.sessions().is_local(member.rank));
+    }
+    return question;
+  }
+
   // Unique among the steps that can share a node: MPIs name their shared memory after it.
-  std::string job_name() const { return "mpi-check." + step().id(); }
+  std::string job_name(World world) const {
+    return fmt::format("mpi-check.{}.{}", step().job_number, world == 0 ? first_step() : world);
+  }
+  std::string job_name() const { return job_name(world()); }
+
+  // Open MPI 5 tells namespaces apart by 16 bits of a hash, and by a number after "@"
+  // (opal_pmix_convert_nspace in pmix_base_fns.c).
+  std::string pmix_name(World world) const {
+    return world == 0 ? job_name(0) : fmt::format("{}@{}", job_name(0), world);
+  }
+  std::string pmix_name() const { return pmix_name(world()); }
 };
 
 }  // namespace mpicheck::agent

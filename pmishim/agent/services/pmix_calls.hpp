@@ -16,6 +16,37 @@ inline void check_pmix(pmix_status_t status, const char* call) {
   }
 }
 
+class Infos {
+ public:
+  Infos() = default;
+  Infos(const Infos&) = delete;
+  Infos& operator=(const Infos&) = delete;
+  ~Infos() {
+    for (pmix_info_t& info : infos_) PMIx_Value_destruct(&info.value);
+  }
+
+  void add(const char* key, const void* value, pmix_data_type_t type) {
+    check_pmix(PMIx_Info_load(&infos_.emplace_back(), key, value, type), "PMIx_Info_load");
+  }
+  void add(const char* key, const std::string& text) { add(key, text.c_str(), PMIX_STRING); }
+  void add(const char* key, Infos& nested) {
+    const pmix_data_array_t array{PMIX_INFO, nested.size(), nested.data()};
+    add(key, &array, PMIX_DATA_ARRAY);
+  }
+  template <typename Number = uint32_t>
+  void number(const char* key, size_t value, pmix_data_type_t type = PMIX_UINT32) {
+    const auto typed = static_cast<Number>(value);
+    add(key, &typed, type);
+  }
+  void flag(const char* key) { number<bool>(key, 1, PMIX_BOOL); }
+
+  pmix_info_t* data() { return infos_.data(); }
+  size_t size() const { return infos_.size(); }
+
+ private:
+  std::vector<pmix_info_t> infos_;
+};
+
 // An upcall runs on libpmix's thread. It copies its arguments into a job, and hands that to the
 // loop.
 template <typename MakeJob>
@@ -26,6 +57,12 @@ pmix_status_t post_upcall(io::Loop& loop, pmix_status_t accepted, MakeJob make_j
   } catch (const std::exception&) {
     return PMIX_ERROR;
   }
+}
+
+inline Words words_of(char** list) {
+  Words words;
+  for (; list && *list; ++list) words.emplace_back(*list);
+  return words;
 }
 
 // Null if there is none.

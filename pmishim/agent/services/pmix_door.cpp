@@ -15,7 +15,7 @@ namespace {
 
 struct Greeting {
   int rank = -1;
-  PmixFormat format = PmixFormat::Since4;
+  Version version;
 };
 
 // Since PMIx 2, a client's greeting is one write, in which the namespace is followed by the rank in
@@ -29,9 +29,7 @@ Greeting peek_greeting(int socket, const std::string& job) {
   const size_t version_at = at + job.size() + 1 + sizeof rank;
   if (at == std::string_view::npos || version_at > greeting.size()) return {};
   std::memcpy(&rank, &greeting[version_at - sizeof rank], sizeof rank);
-  const std::string_view version = greeting.substr(version_at);
-  const bool old = starts_with(version, "2.") || starts_with(version, "3.");
-  return {static_cast<int>(ntohl(rank)), old ? PmixFormat::Before4 : PmixFormat::Since4};
+  return {static_cast<int>(ntohl(rank)), parse_version(greeting.substr(version_at, 16))};
 }
 
 // Clients of PMIx 3 give up on an unanswered greeting after 12 s, but wait for ever for their job's
@@ -68,7 +66,7 @@ void PmixDoor::admit(Fd socket) {
 
 void PmixDoor::greet(Fd socket) {
   rules::Node& node = context_.node;
-  const Greeting greeting = peek_greeting(socket.get(), context_.job_name());
+  const Greeting greeting = peek_greeting(socket.get(), context_.pmix_name());
   const int rank = greeting.rank;
   if (!node.sessions().is_local(rank)) return;
   if (context_.trace) context_.trace(fmt::format("rank {} asks: PMIx init", rank));
@@ -78,15 +76,15 @@ void PmixDoor::greet(Fd socket) {
   // ptl_base_connection_hdlr.c), and an MPI with an older PMIx hangs on those answers.
   const auto is_companion = [&](const auto& entry) {
     const Client& first = entry.second;
-    return first.rank == rank && first.format >= greeting.format && !first.held &&
-           have_one_peer(first.socket.get(), socket.get());
+    return first.rank == rank && (first.version >= Version{4} || greeting.version < Version{4}) &&
+           !first.held && holder_of_peers({first.socket.get(), socket.get()}) != 0;
   };
   if (!node.alone() && any(clients_, is_companion)) return hand_over(std::move(socket));
   const rules::ProcessId id = ++context_.last_process;
-  node.call(id, exchange::Protocol::Pmix, rank);
+  node.call(id, Protocol::Pmix, rank);
   if (!node.join(id)) return node.hang_up(id);
   Client& client = clients_[id];
-  client = {rank, greeting.format,
+  client = {rank, greeting.version,
             Fd(checked(fcntl(socket.get(), F_DUPFD_CLOEXEC, 0), "keeping a PMIx client"))};
   epoll_event hang_up{EPOLLRDHUP, {}};
   hang_up.data.u64 = id;
@@ -106,9 +104,24 @@ void PmixDoor::open() {
   }
 }
 
+std::optional<Parent> PmixDoor::process_of(int rank) const {
+  std::optional<Parent> found;
+  for (const auto& [id, client] : clients_) {
+    if (client.rank == rank && !client.held)
+      found = {id, rank, Protocol::Pmix, client.socket.get()};
+  }
+  return found;
+}
+
+std::set<Version> PmixDoor::versions() const {
+  std::set<Version> versions;
+  for (const auto& [id, client] : clients_) versions.insert(client.version);
+  return versions;
+}
+
 void PmixDoor::finalized(int rank) {
-  // Processes that are alone share a rank, so there is no telling which it was.
-  if (context_.node.alone()) return;
+  // Processes that are alone share a rank, so it is taken to be the next that hangs up.
+  if (context_.node.alone()) return void(++lone_finalizers_);
   for (auto& [id, client] : clients_) {
     if (client.rank != rank || client.held || std::exchange(client.finalized, true)) continue;
     context_.node.finalize(id);
@@ -122,6 +135,8 @@ void PmixDoor::notice_hang_ups() {
     if (!gone) continue;
     epoll_ctl(hang_ups_.get(), EPOLL_CTL_DEL, gone.mapped().socket.get(), nullptr);
     lost_one_ |= !gone.mapped().finalized;
+    if (lone_finalizers_ > 0) context_.node.finalize(gone.key());
+    lone_finalizers_ = std::max(lone_finalizers_ - 1, 0);
     context_.node.hang_up(gone.key());
   }
   if (context_.node.alone() && !clients_.empty() && std::exchange(lost_one_, false)) recount_();

@@ -5,11 +5,10 @@
 
 #include <map>
 
+#include "base/version.hpp"
 #include "pmishim/agent/services/context.hpp"
 
 namespace mpicheck::agent {
-
-enum class PmixFormat { Before4, Since4 };
 
 class PmixDoor {
  public:
@@ -21,6 +20,11 @@ class PmixDoor {
   // Lets the held clients go on, if the time has come.
   void open();
 
+  // The latest, if the rank has several.
+  std::optional<Parent> process_of(int rank) const;
+  // Of the clients' libraries.
+  std::set<Version> versions() const;
+
  private:
   struct Caller {
     Fd socket;
@@ -28,7 +32,7 @@ class PmixDoor {
   };
   struct Client {
     int rank = 0;
-    PmixFormat format = PmixFormat::Since4;
+    Version version;
     Fd socket;  // a second descriptor of libpmix's
     bool held = true;
     bool finalized = false;
@@ -45,6 +49,7 @@ class PmixDoor {
   Fd hang_ups_;  // an epoll set
   io::Event hang_up_watch_;
   bool lost_one_ = false;
+  int lone_finalizers_ = 0;  // that have yet to hang up
 };
 
 }  // namespace mpicheck::agent

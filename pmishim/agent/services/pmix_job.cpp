@@ -11,37 +11,6 @@
 namespace mpicheck::agent {
 namespace {
 
-class Infos {
- public:
-  Infos() = default;
-  Infos(const Infos&) = delete;
-  Infos& operator=(const Infos&) = delete;
-  ~Infos() {
-    for (pmix_info_t& info : infos_) PMIx_Value_destruct(&info.value);
-  }
-
-  void add(const char* key, const void* value, pmix_data_type_t type) {
-    check_pmix(PMIx_Info_load(&infos_.emplace_back(), key, value, type), "PMIx_Info_load");
-  }
-  void add(const char* key, const std::string& text) { add(key, text.c_str(), PMIX_STRING); }
-  void add(const char* key, Infos& nested) {
-    const pmix_data_array_t array{PMIX_INFO, nested.size(), nested.data()};
-    add(key, &array, PMIX_DATA_ARRAY);
-  }
-  template <typename Number = uint32_t>
-  void number(const char* key, size_t value, pmix_data_type_t type = PMIX_UINT32) {
-    const auto typed = static_cast<Number>(value);
-    add(key, &typed, type);
-  }
-  void flag(const char* key) { number<bool>(key, 1, PMIX_BOOL); }
-
-  pmix_info_t* data() { return infos_.data(); }
-  size_t size() const { return infos_.size(); }
-
- private:
-  std::vector<pmix_info_t> infos_;
-};
-
 void add_map(Infos& infos, const char* key, pmix_status_t (*generate)(const char*, char**),
              const std::string& list) {
   char* regex = nullptr;
@@ -96,11 +65,13 @@ void start_pmix_server(pmix_server_module_t& upcalls, const std::string& job,
   check_pmix(PMIx_server_init(&upcalls, infos.data(), infos.size()), "PMIx_server_init");
 }
 
-void register_pmix_job(const std::string& job, exchange::Roster roster, int node,
-                       const std::string& node_name, const std::string& folder) {
+void register_pmix_job(const Context& context, const std::string& folder) {
+  const std::string job = context.pmix_name();
+  exchange::Roster roster = *context.node.roster();
+  const int node = context.node.alone() ? 0 : context.step().node;
   // Where two components of a heterogeneous job share a host, each server has it by its true name.
   for (exchange::Roster::Node& other : roster.nodes) {
-    if (other.name == node_name) std::swap(other.name, roster.nodes[node].name);
+    if (other.name == context.step().node_name) std::swap(other.name, roster.nodes[node].name);
   }
   Words names;
   Words rank_lists;
@@ -111,8 +82,15 @@ void register_pmix_job(const std::string& job, exchange::Roster roster, int node
   const std::vector<int>& local = roster.nodes[node].ranks;
   Infos infos;
   infos.add(PMIX_JOBID, job);
-  for (const char* key : {PMIX_JOB_SIZE, PMIX_UNIV_SIZE, PMIX_MAX_PROCS}) {
-    infos.number(key, roster.size());
+  infos.number(PMIX_JOB_SIZE, roster.size());
+  for (const char* key : {PMIX_UNIV_SIZE, PMIX_MAX_PROCS}) {
+    infos.number(key, std::max(context.room(), roster.size()));
+  }
+  if (const auto& birth = context.birth()) {
+    const pmix_proc_t parent =
+        pmix_name(context.pmix_name(birth->parent.world), birth->parent.rank);
+    infos.add(PMIX_PARENT_ID, &parent, PMIX_PROC);
+    infos.flag(PMIX_SPAWNED);
   }
   add_map(infos, PMIX_NODE_MAP, PMIx_generate_regex, join(names, ","));
   add_map(infos, PMIX_PROC_MAP, PMIx_generate_ppn, join(rank_lists, ";"));
@@ -136,6 +114,15 @@ void register_pmix_job(const std::string& job, exchange::Roster roster, int node
   }
   check_pmix(PMIx_server_register_nspace(pmix_name(job, 0).nspace, static_cast<int>(local.size()),
                                          infos.data(), infos.size(), nullptr, nullptr),
+             "PMIx_server_register_nspace");
+}
+
+void register_pmix_kin(const std::string& job, int size) {
+  Infos infos;
+  infos.add(PMIX_JOBID, job);
+  infos.number(PMIX_JOB_SIZE, size);
+  check_pmix(PMIx_server_register_nspace(pmix_name(job, 0).nspace, 0, infos.data(), infos.size(),
+                                         nullptr, nullptr),
              "PMIx_server_register_nspace");
 }
 

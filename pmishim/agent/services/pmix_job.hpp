@@ -3,8 +3,7 @@
 
 #include <pmix_server.h>
 
-#include "launch/step.hpp"
-#include "pmishim/exchange/roster.hpp"
+#include "pmishim/agent/services/context.hpp"
 
 namespace mpicheck::agent {
 
@@ -15,9 +14,10 @@ void start_pmix_server(pmix_server_module_t& upcalls, const std::string& job,
                        const std::string& node_name, int node, const std::string& folder,
                        bool shared_store);
 
-// `node_name` is the one that the server was started with. `folder` may be empty.
-void register_pmix_job(const std::string& job, exchange::Roster roster, int node,
-                       const std::string& node_name, const std::string& folder);
+// `folder` may be empty.
+void register_pmix_job(const Context& context, const std::string& folder);
+// Another world of the family. Its ranks have other servers, even those on this node.
+void register_pmix_kin(const std::string& job, int size);
 
 // How many of the node's ranks a fence waits for. It needs no roster, and may be called again.
 void expect_pmix_clients(const std::string& job, int count);

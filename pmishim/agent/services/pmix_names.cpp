@@ -10,12 +10,6 @@ PmixNames* the_names = nullptr;
 // Keeps these apart from the names of the wire protocols, whose values are plain text.
 constexpr std::string_view key_prefix = "pmix\x1f";
 
-Words words_of(char** list) {
-  Words words;
-  for (; list && *list; ++list) words.emplace_back(*list);
-  return words;
-}
-
 std::string pack(const pmix_proc_t& owner, const pmix_info_t& info) {
   pmix_pdata_t datum{owner, {}, info.value};
   std::copy(std::begin(info.key), std::end(info.key), datum.key);

@@ -6,7 +6,6 @@
 #include "base/socket_owner.hpp"
 #include "pmishim/agent/services/pmix_job.hpp"
 #include "pmishim/agent/socket_hooks.hpp"
-#include "pmishim/rules/wording.hpp"
 
 namespace mpicheck::agent {
 namespace {
@@ -21,17 +20,6 @@ std::string make_first(const Words& folders) {
     return mkdir(folder.c_str(), 0700) == 0;
   });
   return made == folders.end() ? "" : *made;
-}
-
-// A wildcard is negative. Nothing if one of them is of another job.
-std::optional<std::vector<int>> ranks_of(const pmix_proc_t* members, size_t count,
-                                         std::string_view job) {
-  std::vector<int> ranks;
-  for (size_t index = 0; index < count; ++index) {
-    if (job != members[index].nspace) return std::nullopt;
-    ranks.push_back(static_cast<int>(members[index].rank));
-  }
-  return ranks;
 }
 
 // Setting up the shared store takes about as long as this many gets through the server.
@@ -81,41 +69,27 @@ struct Upcalls {
     });
   }
 
-  static pmix_status_t fence(const pmix_proc_t* members, size_t count, const pmix_info_t* /*info*/,
+  static pmix_status_t fence(const pmix_proc_t* names, size_t count, const pmix_info_t* /*info*/,
                              size_t /*info_count*/, char* data, size_t size,
                              pmix_modex_cbfunc_t callback, void* token) {
     // pmix_server.h says so only after PMIx 6.1, but no release frees this (pmix_server_fence).
     const std::unique_ptr<char, void (*)(void*)> owner(data, free);
     return post(PMIX_SUCCESS, [&] {
-      return [ranks = ranks_of(members, count, the_service->job_),
+      return [members = the_service->kin_.members_of(names, count),
               bytes = std::string(data ? data : "", size), callback, token]() mutable {
-        if (!ranks) return reply_to(callback, token)(std::nullopt);
-        the_service->fence(std::move(*ranks), std::move(bytes), reply_to(callback, token));
+        if (!members) return reply_to(callback, token)(std::nullopt);
+        the_service->fence(*members, std::move(bytes), reply_to(callback, token));
       };
     });
   }
 
-  // Within one job, to connect or disconnect is only to meet.
-  static pmix_status_t connect(const pmix_proc_t* members, size_t count,
-                               const pmix_info_t* /*info*/, size_t /*info_count*/,
-                               pmix_op_cbfunc_t callback, void* token) {
-    return post(PMIX_SUCCESS, [&] {
-      return [ranks = ranks_of(members, count, the_service->job_), callback, token] {
-        if (!ranks) return callback(PMIX_ERR_NOT_SUPPORTED, token);
-        the_service->fence(*ranks, "", [callback, token](const Answer& answer) {
-          callback(answer ? PMIX_SUCCESS : PMIX_ERR_BAD_PARAM, token);
-        });
-      };
-    });
-  }
-
-  static pmix_status_t direct_modex(const pmix_proc_t* owner, const pmix_info_t* /*info*/,
+  static pmix_status_t direct_modex(const pmix_proc_t* name, const pmix_info_t* /*info*/,
                                     size_t /*count*/, pmix_modex_cbfunc_t callback, void* token) {
-    if (the_service->job_ != owner->nspace) return PMIX_ERR_NOT_FOUND;
     return post(PMIX_SUCCESS, [&] {
-      return [rank = static_cast<int>(owner->rank), callback, token] {
-        the_service->trace(fmt::format("a rank asks: PMIx data of rank {}", rank));
-        the_service->context_.node.ask(exchange::DataQuestion{rank}, reply_to(callback, token));
+      return [owners = the_service->kin_.members_of(name, 1), callback, token] {
+        if (!owners) return reply_to(callback, token)(std::nullopt);
+        the_service->trace(fmt::format("a rank asks: PMIx data of rank {}", owners->front().rank));
+        the_service->kin_.fetch(owners->front(), reply_to(callback, token));
       };
     });
   }
@@ -127,14 +101,6 @@ struct Upcalls {
       const Answer answer =
           status == PMIX_SUCCESS ? Answer(std::string(data ? data : "", size)) : Answer();
       return [on_answer, answer] { (*on_answer)(answer); };
-    });
-  }
-
-  static pmix_status_t spawn(const pmix_proc_t* /*client*/, const pmix_info_t* /*info*/,
-                             size_t /*info_count*/, const pmix_app_t* /*apps*/, size_t /*count*/,
-                             pmix_spawn_cbfunc_t /*callback*/, void* /*token*/) {
-    return post(PMIX_ERR_NOT_SUPPORTED, [] {
-      return [] { the_service->context_.node.notice(rules::wording::spawn_refused()); };
     });
   }
 
@@ -152,8 +118,6 @@ struct Upcalls {
     module.abort = abort;
     module.fence_nb = fence;
     module.direct_modex = direct_modex;
-    module.connect = module.disconnect = connect;
-    module.spawn = spawn;
     module.job_control = job_control;
     return module;
   }
@@ -161,10 +125,11 @@ struct Upcalls {
 
 PmixService::PmixService(Context& context, const Words& folders, bool shared_store)
     : context_(context),
-      job_(context.job_name()),
+      job_(context.pmix_name()),
       shared_store_(shared_store && shared_store_pays(context.step())),
       names_(context, Upcalls::table()) {
   the_service = this;
+  serve_pmix_dynamics(Upcalls::table(), context, kin_, door_);
   require_socket_owners();
   folder_ = make_first(folders);
   shared_store_ &= in_memory();
@@ -205,8 +170,7 @@ void PmixService::register_what_is_known() {
   if (registered_ == before) return;
   const Step& step = context_.step();
   if (roster) {
-    register_pmix_job(job_, *roster, context_.node.alone() ? 0 : step.node, step.node_name,
-                      folder_);
+    register_pmix_job(context_, folder_);
   } else {
     shared_store_ = false;
     expect_pmix_clients(job_, local_count());
@@ -227,8 +191,8 @@ Edits PmixService::admit(int rank, const Offer& offer) {
   passage_ = offer.passage;
   register_what_is_known();
   Edits edits = pmix_variables(job_, rank, shared_store_ && offer.pmix_shared_store);
-  // On Omni-Path, Open MPI 5 needs a key that all ranks share and no other step on the node has.
-  const uint64_t key = uint64_t{context_.step().job_number} << 32 | context_.step().number;
+  // On Omni-Path, Open MPI 5 needs a key that a family's ranks share and no other on the node has.
+  const uint64_t key = uint64_t{context_.step().job_number} << 32 | context_.first_step();
   edits.push_back(Edit::set_default("OMPI_MCA_orte_precondition_transports",
                                     fmt::format("{0:016x}-{0:016x}", key)));
   if (in_memory() && context_.step().local_ranks.size() > 1) {
@@ -239,16 +203,21 @@ Edits PmixService::admit(int rank, const Offer& offer) {
   return edits;
 }
 
-void PmixService::fence(std::vector<int> ranks, std::string data, OnAnswer on_answer) {
+void PmixService::fence(const PmixKin::Members& members, std::string data, OnAnswer on_answer) {
+  if (!kin_.are_own(members)) {
+    return kin_.meet("fence", members, "", [on_answer](const auto& meeting) {
+      on_answer(meeting ? Answer("") : std::nullopt);
+    });
+  }
   const int size = context_.node.roster()->size();
-  std::sort(ranks.begin(), ranks.end());
-  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+  std::vector<int> ranks;
+  for (const Member& member : members) ranks.push_back(member.rank);
   if (!ranks.empty() && ranks.back() >= size) return on_answer(std::nullopt);
   // MPICH 5.0 also fences among the first ranks of the nodes.
   if (!ranks.empty() && (ranks[0] < 0 || ranks.size() == static_cast<size_t>(size))) ranks.clear();
   trace(fmt::format("the ranks ask: PMIx fence of {} with {} bytes",
                     ranks.empty() ? "all" : number_ranges(ranks), data.size()));
-  const Group group{exchange::Protocol::Pmix, std::move(ranks)};
+  const Group group{Protocol::Pmix, std::move(ranks)};
   std::vector<OnAnswer>& waiting = fences_[group].waiting;
   waiting.push_back(std::move(on_answer));
   if (waiting.size() == 1) context_.node.contribute(group, std::move(data));

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "check/offer.hpp"
-#include "pmishim/agent/services/pmix_door.hpp"
+#include "pmishim/agent/services/pmix_dynamics.hpp"
 #include "pmishim/agent/services/pmix_names.hpp"
 
 namespace mpicheck::agent {
@@ -42,7 +42,7 @@ class PmixService {
   void register_what_is_known();
   int local_count() const;
   bool in_memory() const { return starts_with(folder_, "/dev/shm/"); }
-  void fence(std::vector<int> ranks, std::string data, OnAnswer on_answer);
+  void fence(const PmixKin::Members& members, std::string data, OnAnswer on_answer);
   void trace(const std::string& text) const;
 
   Context& context_;
@@ -50,6 +50,7 @@ class PmixService {
   std::string folder_;  // empty if none could be made
   bool shared_store_;
   PmixNames names_;
+  PmixKin kin_{context_};
   launch::Passage passage_;
   Registered registered_ = Registered::Nothing;
   std::optional<PmixDoor> door_;

@@ -9,8 +9,6 @@
 namespace mpicheck::agent {
 namespace {
 
-using exchange::Protocol;
-
 // A client that sends without reading is made to wait.
 constexpr size_t most_buffered = 2 * wire::longest_message;
 
@@ -51,6 +49,18 @@ class WireService::Connection : wire::Backend {
   }
 
  private:
+  // For an answer that comes later, when the connection may have gone.
+  template <typename Finish>
+  auto later(Finish finish) {
+    return [&connections = service_.connections_, id = id_, finish](const auto& answer) {
+      const auto asker = connections.find(id);
+      if (asker == connections.end()) return;
+      Connection& connection = *asker->second;
+      finish(connection.session_, answer);
+      connection.resume();
+    };
+  }
+
   size_t read(char* bytes, size_t size) {
     if (!called_) note_call(rank_ >= 0 ? rank_ : wire::claimed_rank({bytes, size}));
     const bool ready = node_.roster() != nullptr && channel_.queued() < most_buffered;
@@ -109,18 +119,23 @@ class WireService::Connection : wire::Backend {
     if (!world_) alone_ = node_.alone() || node_.sessions().is_second(id_);
     if (alone_) {
       if (!world_) {
-        world_ = std::make_shared<WireWorld>(exchange::Roster::of_one(""), std::vector{0});
+        world_ = std::make_shared<WireWorld>(exchange::Roster::of_one(""), std::vector{0}, Pairs());
       }
       identity_ = {0, 1, 0, fmt::format("process{}.{}", id_, context_.job_name())};
     } else {
       world_ = service_.world_;
       identity_ = {rank_, roster.size(), roster.appnum_of_rank[rank_], context_.job_name()};
+      if (context_.birth())
+        identity_.parent_job = context_.job_name(context_.birth()->parent.world);
     }
+    identity_.universe = std::max(context_.room(), identity_.size);
     return &identity_;
   }
 
   bool put(std::string_view key, std::string_view value) override {
-    return join() && world_->put(key, value);
+    if (!join() || !world_->put(key, value)) return false;
+    if (offers_groups()) own_puts_[std::string(key)] = value;
+    return true;
   }
 
   std::optional<std::string_view> get(std::string_view key) override {
@@ -131,8 +146,7 @@ class WireService::Connection : wire::Backend {
   void fence() override {
     if (!join()) return;
     if (alone_) {
-      world_->table().append(world_->take_unfenced());
-      world_->table().publish();
+      world_->reveal(world_->take_unfenced());
       return session_.finish_fence();
     }
     fencing_ = true;
@@ -171,13 +185,7 @@ class WireService::Connection : wire::Backend {
                       : request == wire::NameRequest::Lookup ? Verb::Lookup
                                                              : Verb::Unpublish;
     node_.ask(exchange::NameQuestion{verb, std::string(name), std::string(port)},
-              [&connections = service_.connections_, id = id_](const exchange::Answer& answer) {
-                const auto asker = connections.find(id);
-                if (asker == connections.end()) return;
-                Connection& connection = *asker->second;
-                connection.session_.finish_name(answer);
-                connection.resume();
-              });
+              later([](wire::Session& session, const auto& found) { session.finish_name(found); }));
   }
 
   void finalize() override { node_.finalize(id_); }
@@ -187,7 +195,29 @@ class WireService::Connection : wire::Backend {
     alone_ ? close() : node_.abort(rank_, exit_code);
   }
 
-  void refuse_spawn() override { node_.notice(rules::wording::spawn_refused()); }
+  void spawn(SpawnRequest request) override {
+    const auto finish = [&context = context_](wire::Session& session, std::optional<World> world) {
+      world ? session.finish_spawn(context.job_name(*world)) : session.finish_spawn(std::nullopt);
+    };
+    context_.spawn({id_, rank_, Protocol::Wire, channel_.socket(), later(finish)},
+                   std::move(request));
+  }
+
+  bool offers_groups() override { return service_.groups_.has_value(); }
+
+  void meet(std::vector<int> ranks, int tag) override {
+    if (!join()) return;
+    std::string records;
+    for (const auto& [key, value] : own_puts_) store::append_record(records, {key, value});
+    const auto finish =
+        later([world = world_, tag](wire::Session& session, const exchange::Answer& all) {
+          if (all) world->reveal(*all);
+          session.finish_meeting(tag, all.has_value());
+        });
+    if (alone_ || !offers_groups())
+      return finish(alone_ ? exchange::Answer(records) : std::nullopt);
+    service_.groups_->arrive(std::move(ranks), tag, records, finish);
+  }
 
   void protocol_error(std::string_view what) override {
     if (called_) node_.notice(rules::wording::bad_request(rank_, context_.step().node_name, what));
@@ -210,6 +240,7 @@ class WireService::Connection : wire::Backend {
   io::Channel channel_;
   wire::Session session_;
   bool fencing_ = false;
+  std::map<std::string, std::string> own_puts_;  // for barriers among some ranks
   std::optional<WireWorld::AttributeKey> awaited_;
   // For the trace, in which a request comes before its replies.
   std::string request_, replies_;
@@ -245,6 +276,7 @@ Edits WireService::admit(int rank, Fd socket) {
   Edits edits = {Edit::set("PMI_RANK", number),
                  Edit::set("PMI_SIZE", std::to_string(context_.step().layout.tasks())),
                  Edit::set("PMI_JOBID", context_.step().id())};
+  if (context_.birth()) edits.push_back(Edit::set("PMI_SPAWNED", "1"));
   if (socket) {
     connect(std::move(socket), rank);
     return edits;
@@ -257,7 +289,8 @@ Edits WireService::admit(int rank, Fd socket) {
 
 void WireService::open_world() {
   if (!context_.node.alone()) {
-    world_ = std::make_shared<WireWorld>(*context_.node.roster(), context_.step().local_ranks);
+    world_ = std::make_shared<WireWorld>(*context_.node.roster(), context_.step().local_ranks,
+                                         context_.birth() ? context_.birth()->preput : Pairs());
   }
   for_each_connection([](Connection& connection) { connection.resume(); });
 }

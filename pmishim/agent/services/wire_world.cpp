@@ -10,12 +10,18 @@ namespace {
 constexpr size_t most_attributes = 1 << 14;
 }
 
-WireWorld::WireWorld(const exchange::Roster& roster, const std::vector<int>& local_ranks)
+WireWorld::WireWorld(const exchange::Roster& roster, const std::vector<int>& local_ranks,
+                     const Pairs& preput)
     : fixed_attributes_{{"localRanksCount", std::to_string(local_ranks.size())},
                         {"localRanks", fmt::format("{}", fmt::join(local_ranks, ","))}} {
   const std::string mapping = wire::format_mapping(roster.node_of_rank);
   if (!mapping.empty()) put(wire::mapping_key, mapping);
-  table_.append(take_unfenced());
+  for (const auto& [key, value] : preput) put(key, value);
+  reveal(take_unfenced());
+}
+
+void WireWorld::reveal(std::string_view records) {
+  table_.append(records);
   table_.publish();
 }
 

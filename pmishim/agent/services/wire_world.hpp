@@ -13,10 +13,13 @@ class WireWorld {
   // Each program of a script has attributes of its own, under the round in which it began.
   using AttributeKey = std::pair<exchange::Round, std::string>;
 
-  WireWorld(const exchange::Roster& roster, const std::vector<int>& local_ranks);
+  WireWorld(const exchange::Roster& roster, const std::vector<int>& local_ranks,
+            const Pairs& preput);
 
   bool put(std::string_view key, std::string_view value);
   std::string take_unfenced() { return std::exchange(unfenced_, {}); }
+  // Adds them to the table, for all to see.
+  void reveal(std::string_view records);
   store::Table& table() { return table_; }
 
   bool put_attribute(const AttributeKey& key, std::string_view value);

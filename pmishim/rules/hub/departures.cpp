@@ -1,19 +1,10 @@
 #include "pmishim/rules/hub/departures.hpp"
 
-#include <sys/wait.h>
-
-#include <csignal>
+#include "pmishim/rules/ending.hpp"
 
 namespace mpicheck::rules {
 
 using namespace exchange;
-
-std::optional<int> fault_in(int wait_status) {
-  const int signal =
-      WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status) - 128;
-  constexpr std::array faults = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGKILL};
-  return has(faults, signal) ? std::optional(signal) : std::nullopt;
-}
 
 void Departures::add(int node, const Departure& departure) {
   const int rank = departure.rank;

@@ -13,9 +13,6 @@ struct Departed {
   int node = 0;
 };
 
-// The signal, if a wait status shows SEGV, BUS, ILL, FPE, ABRT or KILL, or a shell's report of one.
-std::optional<int> fault_in(int wait_status);
-
 class Departures {
  public:
   void add(int node, const exchange::Departure& departure);

@@ -63,7 +63,7 @@ void Hub::handle(int node, const Bye& bye) {
   record.cause = bye.cause;
   if (bye.presence == Presence::NoAgent && !without_agent_) without_agent_ = node;
   if (node == 0) voice_.first_task_is_silent();
-  relayed_.fail_all_to(node);
+  family_.leave({0, node});
   ballot_.close(node, bye.presence);
   count_votes();
 }
@@ -100,6 +100,9 @@ void Hub::open_world() {
 
 void Hub::handle(int node, const Departure& departure) {
   departures_.add(node, departure);
+  if (departure.of != Departure::Of::Process && departure.absent_from != UINT32_MAX) {
+    family_.end_task(departure.rank);
+  }
   if (departure.rank == 0) voice_.first_task_is_silent();
   open_world();
 }
@@ -121,17 +124,8 @@ void Hub::handle(int node, Contribution contribution) {
   collectives_.contribute(node, std::move(contribution));
 }
 
-void Hub::handle(int node, Request request) {
-  const auto reply = [this, node, id = request.id](Answer answer) {
-    census_.send(node, Reply{id, std::move(answer)});
-  };
-  if (const auto* name = std::get_if<NameQuestion>(&request.question)) {
-    return reply(names_.answer(*name));
-  }
-  if (!census_.roster) return reply(std::nullopt);
-  const int owner = census_.roster->node_of_rank.at(std::get<DataQuestion>(request.question).rank);
-  if (census_.nodes[owner].is_out()) return reply(std::nullopt);
-  census_.send(owner, relayed_.open(owner, std::move(request.question), reply));
+void Hub::handle(int /*node*/, const Mishap& mishap) {
+  end({Reason::Abort, mishap.exit_code, {mishap.message}});
 }
 
 void Hub::handle(int /*node*/, const Notice& notice) {
@@ -141,9 +135,7 @@ void Hub::handle(int /*node*/, const Notice& notice) {
 }
 
 void Hub::handle(int node, const Abort& abort) {
-  // srun shows only the low byte, and an abort must not look like success by accident.
-  const int code = abort.code % 256 == 0 && abort.code != 0 ? 1 : abort.code & 0xff;
-  end({Reason::Abort, code, {wording::aborted(abort, census_.nodes[node].name)}});
+  end({Reason::Abort, exit_code_for(abort), {wording::aborted(abort, census_.nodes[node].name)}});
 }
 
 void Hub::handle(int node, const Clash& clash) {
@@ -176,6 +168,7 @@ void Hub::say_unchecked() {
 }
 
 void Hub::tick() {
+  family_.tick();
   // Without the plugin, Slurm kills an agent as soon as its node's last task has ended.
   const Presence silent_end =
       census_.join.reach == Reach::Meeting ? Presence::TasksEnded : Presence::AgentDied;
@@ -210,6 +203,7 @@ void Hub::end(const Ending& ending) {
   port_.set_exit_code(ending.exit_code);
   if (ending.reason == Reason::Refusal) census_.send(ballot_.first_refuser().value_or(0), Log{});
   census_.send_to_all(Stop{ending.exit_code});
+  family_.stop_all();
   phase_ = ending.reason == Reason::Refusal ? Phase::Refusing : Phase::Ended;
   if (phase_ == Phase::Ended) return port_.kill_step(ending.reason);
   if (ballot_.any_started()) kill_what_is_left();

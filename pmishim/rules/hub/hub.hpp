@@ -4,10 +4,9 @@
 //           ─────────────▶ Ended     Slurm kills the step
 #pragma once
 
-#include "pmishim/exchange/requests.hpp"
+#include "pmishim/rules/family/family.hpp"
 #include "pmishim/rules/hub/ballot.hpp"
 #include "pmishim/rules/hub/watch.hpp"
-#include "pmishim/rules/names.hpp"
 
 namespace mpicheck::rules {
 
@@ -37,6 +36,7 @@ class Hub {
   void finish();
 
   const Census& census() const { return census_; }
+  Family& family() { return family_; }
 
  private:
   enum class Phase { Serving, Refusing, Ended };
@@ -57,8 +57,12 @@ class Hub {
   void handle(int node, const exchange::Abort& abort);
   void handle(int node, const exchange::Clash& clash);
   void handle(int node, const exchange::Bye& bye);
-  void handle(int node, exchange::Request request);
-  void handle(int /*node*/, exchange::Reply reply) { relayed_.close(std::move(reply)); }
+  void handle(int node, exchange::Request request) { family_.ask({0, node}, std::move(request)); }
+  void handle(int node, exchange::Reply reply) { family_.answer({0, node}, std::move(reply)); }
+  void handle(int node, const exchange::Mishap& mishap);
+  // These two are for the hub of the family's first step alone.
+  void handle(int /*node*/, const exchange::Enrolment& /*enrolment*/) {}
+  void handle(int /*node*/, const exchange::Begun& /*begun*/) {}
 
   void count_votes();
   void open_world();
@@ -81,8 +85,7 @@ class Hub {
   Collectives collectives_{census_};
   Departures departures_;
   Watch watch_{census_, collectives_, departures_};
-  exchange::Requests relayed_;
-  Names names_;
+  Family family_{census_};
 
   exchange::Choice announced_ = exchange::Choice::Open;
   int seated_ = 0;

@@ -1,22 +1,11 @@
 #include "pmishim/rules/hub/watch.hpp"
 
-#include <sys/wait.h>
-
 #include "launch/host_list.hpp"
 #include "pmishim/rules/wording.hpp"
 
 namespace mpicheck::rules {
-namespace {
 
 using namespace exchange;
-
-int exit_code_for(const Departure& departure) {
-  const int status = departure.wait_status.value_or(0);
-  if (status == 0) return 1;
-  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-}
-
-}  // namespace
 
 // A report is out of date if its answer is on the way, or if the node has fallen silent.
 bool Watch::is_current(int node, const Waiter& waiter) const {

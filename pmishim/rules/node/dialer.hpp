@@ -18,6 +18,7 @@ class Dialer {
 
   State state() const { return state_; }
   bool ever_welcomed() const { return ever_welcomed_; }
+  Break last_break() const { return last_break_; }
   // The hub has hung up, and its port is closed.
   bool hub_is_gone() const { return hub_closed_ && last_break_ == Break::Refused; }
 

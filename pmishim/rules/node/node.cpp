@@ -7,14 +7,19 @@ namespace mpicheck::rules {
 
 using namespace exchange;
 
-Node::Node(Port& port, Setup setup)
-    : port_(port), setup_(std::move(setup)), tasks_(setup_.step.local_ranks.size()) {
+Node::Node(Port& port, Setup setup, FamilyPort* family_port)
+    : port_(port),
+      family_port_(family_port),
+      setup_(std::move(setup)),
+      tasks_(setup_.step.local_ranks.size()) {
   Join join = setup_.join;
   join.reach = setup_.reach;
   send(join);
+  if (setup_.birth) offshoot_.emplace(static_cast<Offshoot::Port&>(*this), setup_, *setup_.birth);
 }
 
 void Node::begin() {
+  if (offshoot_) offshoot_->begin();
   if (setup_.reach != Reach::None && setup_.reach != Reach::Meeting && dialer_.start()) {
     port_.dial();
   }
@@ -42,6 +47,7 @@ void Node::task_ended(size_t index, std::optional<int> wait_status) {
   const int rank = setup_.step.local_ranks[index];
   admission_.end(index);
   sessions_.end_task(rank);
+  if (fault_in(wait_status.value_or(0))) brood_.crash(rank);
   unreported_.insert(index);
   // Good ends come in crowds, and can share a packet.
   if (wait_status.value_or(0) != 0) report_departures();
@@ -54,6 +60,7 @@ void Node::report_departures() {
     departure.wait_status = tasks_[index].wait_status;
     if (!tasks_[index].asked) departure.of = Departure::Of::UnstartedTask;
     send(departure);
+    if (offshoot_ && phase_ == Phase::Active) offshoot_->depart(departure);
   }
 }
 
@@ -77,6 +84,7 @@ void Node::start_tasks() {
     }
     if (speaks || !findings.messages.empty()) send(findings);
     port_.start_task(start.task, start.server, speaks ? start.messages : Messages());
+    if (offshoot_) offshoot_->start(setup_.step.local_ranks[start.task]);
     if (speaks && !start.messages.empty()) port_.log_findings();
   }
   const Vote& vote = admission_.vote();
@@ -96,7 +104,7 @@ void Node::take_seat() {
   seat.may_be_shell = may_be_shell_;
   port_.offer_to_feed(seat);
   send(seat);
-  if (setup_.step.layout.tasks() == 1) {
+  if (setup_.step.layout.tasks() == 1 && !offshoot_) {
     handle(Alone{});
   } else if (setup_.one_node() && !may_be_shell_) {
     roster_ = Roster::from({seat}, setup_.step.layout.tasks());
@@ -105,6 +113,7 @@ void Node::take_seat() {
 }
 
 void Node::consider_leaving() {
+  if (phase_ == Phase::Active && brood_.any_run()) return;
   const Vote& vote = admission_.vote();
   const bool all_ended = ended_ == tasks_.size();
   // Tasks that have started on the bridge are served until Slurm kills them.
@@ -120,6 +129,8 @@ void Node::consider_leaving() {
     say_bye(vote.taken == Choice::Slurm ? Presence::OnSlurm : Presence::NoPmi);
   }
   const bool is_calling = dialer_.state() != Dialer::State::Idle && !link_.connected();
+  // The family must hear even of a step that is over at once.
+  if (offshoot_ && offshoot_->is_calling() && lingered_ < delay::grace) return;
   if (phase_ == Phase::Leaving &&
       (!is_calling || all_ended || lingered_ >= delay::long_agreement)) {
     phase_ = Phase::Gone;
@@ -130,6 +141,8 @@ void Node::consider_leaving() {
 void Node::say_bye(Presence presence, const std::string& cause) {
   report_departures();
   send(Bye{presence, cause});
+  if (offshoot_) offshoot_->send(Bye{presence, cause});
+  brood_.dismiss_all();
   phase_ = Phase::Leaving;
   lingered_ = 0;
 }
@@ -151,6 +164,7 @@ void Node::handle(const Stop& stop) {
   if (phase_ != Phase::Active) return;
   phase_ = Phase::Refused;
   exit_code_ = stop.exit_code;
+  brood_.dismiss_all();
   advance();
 }
 
@@ -162,6 +176,8 @@ void Node::tick() {
   if (dialer_.tick(hub_is_needed ? 1 : longest_pause)) port_.dial();
   if (download_.tick()) fed_directly(false);
   admission_.tick();
+  brood_.tick();
+  if (offshoot_) offshoot_->tick();
   if (may_outlive_hub() && ++stopped_for_ == delay::unfinished_kill) {
     port_.kill_step(Reason::Hopeless);
   }
@@ -180,6 +196,7 @@ bool Node::may_outlive_hub() const {
 bool Node::needs_ticks() const {
   return phase_ == Phase::Leaving || may_outlive_hub() || ended_ == tasks_.size() ||
          admission_.holds_tasks() || !unreported_.empty() || !wait_sent_.empty() || wait() ||
+         brood_.needs_ticks() || (offshoot_ && !offshoot_->is_linked()) ||
          (dialer_.state() != Dialer::State::Idle && dialer_.state() != Dialer::State::Welcomed);
 }
 

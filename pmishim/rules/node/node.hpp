@@ -11,13 +11,15 @@
 #include "pmishim/rules/ending.hpp"
 #include "pmishim/rules/names.hpp"
 #include "pmishim/rules/node/admission.hpp"
+#include "pmishim/rules/node/brood.hpp"
 #include "pmishim/rules/node/dialer.hpp"
 #include "pmishim/rules/node/download.hpp"
+#include "pmishim/rules/node/offshoot.hpp"
 #include "pmishim/rules/node/sessions.hpp"
 
 namespace mpicheck::rules {
 
-class Node {
+class Node : Brood::Port, Offshoot::Port {
  public:
   class Port {
    public:
@@ -41,7 +43,18 @@ class Node {
     virtual void leave() = 0;
   };
 
-  Node(Port& port, Setup setup);
+  // For a step that spawns, or has been spawned.
+  class FamilyPort {
+   public:
+    virtual ~FamilyPort() = default;
+    virtual void dial_family() = 0;
+    virtual void transmit_to_family(const exchange::Frame& frame) = 0;
+    virtual void dismiss(Serial serial) = 0;
+    virtual void kill_spawner(ProcessId id) = 0;
+    virtual void kill_tasks() = 0;
+  };
+
+  Node(Port& port, Setup setup, FamilyPort* family_port = nullptr);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
 
@@ -53,16 +66,23 @@ class Node {
   void task_ended(size_t index, std::optional<int> wait_status);
 
   // Their processes. One that may not `join` must be cut off.
-  void call(ProcessId id, exchange::Protocol protocol, int rank);
+  void call(ProcessId id, Protocol protocol, int rank);
   bool join(ProcessId id);
   bool arrive(ProcessId id) { return sessions_.arrive(id); }
   void await_neighbour(ProcessId id, bool waiting) { sessions_.await_neighbour(id, waiting); }
-  void finalize(ProcessId id) { sessions_.finalize(id); }
+  void finalize(ProcessId id);
   void hang_up(ProcessId id);
   void contribute(exchange::Group group, std::string bytes);
   void ask(exchange::Question question, exchange::Requests::OnAnswer on_answer);
   void abort(int rank, int code);
-  void notice(Message message) { send(exchange::Notice{std::move(message)}); }
+  void notice(Message message) override { send(exchange::Notice{std::move(message)}); }
+
+  // The steps that they spawn, each from the start of its srun to the end.
+  void adopt(Serial serial, Brood::Spawn spawn);
+  void child_ended(Serial serial, int wait_status);
+  bool has_children() const { return brood_.any_run(); }
+  // Null unless this step has been spawned.
+  Offshoot* offshoot() { return offshoot_ ? &*offshoot_ : nullptr; }
 
   // The link to the hub.
   uint64_t link_position() const { return link_.position(); }
@@ -94,7 +114,7 @@ class Node {
   };
 
   void send(const exchange::Up& message);
-  void advance();
+  void advance() override;
   void start_tasks();
   void take_seat();
   void consider_leaving();
@@ -119,8 +139,20 @@ class Node {
   void handle(const exchange::Log& /*log*/) { port_.log_findings(); }
   void handle(const exchange::Request& request);
   void handle(const exchange::Reply& reply) { requests_.close(reply); }
+  void handle(const exchange::News& news) { brood_.hear(news); }
+
+  void ask_family(exchange::Question question, exchange::Requests::OnAnswer on_answer);
+  void dismiss(Serial serial) override { family_port_->dismiss(serial); }
+  void end_parent(ProcessId spawner, const exchange::Mishap& mishap) override;
+  void dial_family() override { family_port_->dial_family(); }
+  void transmit_to_family(const exchange::Frame& frame) override {
+    family_port_->transmit_to_family(frame);
+  }
+  void hear_family(const exchange::Down& message) override;
+  void say(const Message& message) override { port_.say(message); }
 
   Port& port_;
+  FamilyPort* family_port_;
   const Setup setup_;
   Phase phase_ = Phase::Active;
   Admission admission_{setup_};
@@ -129,7 +161,9 @@ class Node {
   Download download_;
   exchange::Link link_;
   exchange::Requests requests_;
-  Names own_names_;  // while alone, so that nothing depends on the hub
+  Names own_names_;  // for a shell that has never reached the hub
+  Brood brood_{*this};
+  std::optional<Offshoot> offshoot_;
 
   std::vector<Task> tasks_;
   size_t ended_ = 0;
@@ -145,6 +179,7 @@ class Node {
   Messages findings_sent_;
   bool seat_sent_ = false;
   bool call_sent_ = false;
+  bool names_sent_ = false;
   std::optional<exchange::Abort> abort_sent_;
 
   exchange::Round waited_in_ = 0;

@@ -9,6 +9,7 @@ using namespace exchange;
 
 void Node::call(ProcessId id, Protocol protocol, int rank) {
   sessions_.call(id, protocol, rank);
+  if (offshoot_) offshoot_->call(rank, protocol);
   if (may_be_shell_ && rank != 0 && !std::exchange(call_sent_, true)) send(Called{});
   const Messages held = admission_.hear_call();
   for (const Message& message : held) notice(message);
@@ -31,16 +32,28 @@ bool Node::join(ProcessId id) {
   return false;
 }
 
+void Node::finalize(ProcessId id) {
+  sessions_.finalize(id);
+  brood_.finalize(id);
+}
+
 void Node::hang_up(ProcessId id) {
+  brood_.hang_up(id);
   if (const auto rank = sessions_.hang_up(id); rank && !alone_) {
     const auto& ranks = setup_.step.local_ranks;
     const size_t task = std::find(ranks.begin(), ranks.end(), *rank) - ranks.begin();
     unreported_.insert(task);
     report_departures();
   }
+  // The task's next program is another world, to which the last one's ports mean nothing.
+  if (alone_ && !sessions_.any_process() && std::exchange(names_sent_, false)) {
+    ask_family(NameQuestion{NameQuestion::Verb::UnpublishAll}, [](const Answer& /*answer*/) {});
+  }
 }
 
 void Node::abort(int rank, int code) {
+  if (offshoot_) return offshoot_->abort({rank, code});
+  if (alone_) brood_.crash(setup_.step.local_ranks[0]);
   if (alone_ || abort_sent_) return;
   abort_sent_ = Abort{rank, code};
   send(*abort_sent_);
@@ -107,14 +120,11 @@ void Node::fed_directly(bool direct) {
 }
 
 void Node::ask(Question question, Requests::OnAnswer on_answer) {
-  const auto* name = std::get_if<NameQuestion>(&question);
-  if (name && alone_) return on_answer(own_names_.answer(*name));
-  int owner = -1;
-  if (const auto* data = std::get_if<DataQuestion>(&question)) {
-    if (!roster_ || data->rank < 0 || data->rank >= roster_->size()) return on_answer(std::nullopt);
-    owner = roster_->node_of_rank[data->rank];
-  }
-  send(requests_.open(owner, std::move(question), std::move(on_answer)));
+  names_sent_ |= std::holds_alternative<NameQuestion>(question);
+  const auto* data = std::get_if<DataQuestion>(&question);
+  if (!data) return ask_family(std::move(question), std::move(on_answer));
+  if (!roster_ || data->rank < 0 || data->rank >= roster_->size()) return on_answer(std::nullopt);
+  send(requests_.open(roster_->node_of_rank[data->rank], question, std::move(on_answer)));
 }
 
 void Node::handle(const Request& request) {

@@ -23,7 +23,7 @@ class Sessions {
   explicit Sessions(const std::vector<int>& ranks);
 
   // A preload may call PMI in every process of a script, so a call alone counts for little.
-  void call(ProcessId id, exchange::Protocol protocol, int rank);
+  void call(ProcessId id, Protocol protocol, int rank);
   // Whether another process of its task is inside MPI, and past its start.
   bool is_second(ProcessId id) const;
   // From its first collective call until it finalizes, a process is inside MPI.
@@ -40,13 +40,14 @@ class Sessions {
   void leave_fence(const exchange::Group& group);
 
   int rank_of(ProcessId id) const { return processes_.at(id).rank; }
+  bool knows(ProcessId id) const { return processes_.count(id) > 0; }
   bool is_local(int rank) const { return ranks_.count(rank) > 0; }
   bool has_gone(int number) const;
   bool any_process() const { return !processes_.empty(); }
   exchange::Round round() const { return round_; }
   exchange::Round since(ProcessId id) const;
   // The protocol of the fence of the world that this node has entered.
-  std::optional<exchange::Protocol> entered() const { return entered_; }
+  std::optional<Protocol> entered() const { return entered_; }
 
   // libpmix takes a client that hangs up out of every open fence, even one of a later program.
   bool earlier_pmix_program_remains() const;
@@ -56,7 +57,7 @@ class Sessions {
 
  private:
   struct Process {
-    exchange::Protocol protocol;
+    Protocol protocol;
     int rank;
     std::optional<exchange::Round> since;  // once it has joined
     bool inside = false;
@@ -79,7 +80,7 @@ class Sessions {
   std::map<ProcessId, Process> processes_;
   exchange::Round round_ = 0;
   size_t arrived_ = 0;
-  std::optional<exchange::Protocol> entered_;
+  std::optional<Protocol> entered_;
   std::set<exchange::Group> partial_fences_;
 };
 

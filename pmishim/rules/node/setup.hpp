@@ -14,6 +14,7 @@ struct Setup {
   bool terminal = false;       // --pty
   bool gets_statuses = false;  // slurmstepd tells how each task ended
   exchange::Join join;
+  std::optional<Birth> birth;  // of a spawned step
 
   bool one_node() const { return step.layout.nodes() == 1; }
 };

@@ -1,0 +1,34 @@
+// The worlds of a family as PMIx's namespaces: their ranks' data, and barriers among any of them.
+#pragma once
+
+#include "pmishim/agent/services/context.hpp"
+#include "pmishim/agent/services/pmix_calls.hpp"
+
+namespace mpicheck::agent {
+
+class PmixKin {
+ public:
+  using Members = std::vector<Member>;
+  // Nothing if a member has gone, or never was.
+  using OnMeeting = std::function<void(const std::optional<exchange::Meeting>&)>;
+
+  explicit PmixKin(Context& context) : context_(context), first_(context.pmix_name(0)) {}
+
+  // In order. Nothing if one is not of this family. It may be called on libpmix's thread.
+  std::optional<Members> members_of(const pmix_proc_t* names, size_t count) const;
+  // Data that libpmix has collected names ranks without their world, so it is of no use in any
+  // other (pmix_gds_base_store_modex in 4.2.2 and 5.0.7). The ranks then ask for what they need.
+  bool are_own(const Members& members) const;
+
+  // Each of these makes the other worlds known to libpmix first.
+  void meet(std::string purpose, Members members, std::string bytes, const OnMeeting& on_end);
+  void fetch(const Member& owner, const exchange::Requests::OnAnswer& on_answer);
+  void introduce(std::set<World> worlds, const std::function<void(bool)>& then);
+
+ private:
+  Context& context_;
+  const std::string first_;  // the first step's name
+  std::set<World> known_ = {context_.world()};
+};
+
+}  // namespace mpicheck::agent

@@ -1,0 +1,27 @@
+// What spawned programs inherit from the process that spawns them.
+#pragma once
+
+#include <sys/resource.h>
+
+#include <array>
+
+#include "base/environment.hpp"
+
+namespace mpicheck::agent {
+
+struct Heritage {
+  Environment env;  // as the process was started, so with what a script has loaded for it
+  std::string folder;
+  std::string umask;
+  std::array<rlimit, RLIM_NLIMITS> limits{};
+
+  // Throws if the process cannot be read, or is in a container.
+  static Heritage of(pid_t process);
+
+  // For srun, which hands it on. That leaves out the bridge, and all that describes this step.
+  Environment for_srun() const;
+  // Safe between vfork and exec.
+  void adopt_limits() const;
+};
+
+}  // namespace mpicheck::agent

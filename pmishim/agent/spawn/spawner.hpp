@@ -1,0 +1,46 @@
+// Starts the steps that this node's ranks spawn, each with an srun of its own.
+#pragma once
+
+#include "pmishim/agent/links/hub_link.hpp"
+#include "pmishim/agent/services/context.hpp"
+#include "pmishim/agent/spawn/order.hpp"
+#include "pmishim/io/worker.hpp"
+
+namespace mpicheck::agent {
+
+class Spawner {
+ public:
+  Spawner(Context& context, io::Worker& worker, HubLink& hub, std::string srun)
+      : context_(context), worker_(worker), hub_(hub), srun_(std::move(srun)) {}
+
+  // `task` stands for the parent's process where its connection does not tell which that is.
+  void spawn(Parent parent, pid_t task, SpawnRequest request);
+
+  void dismiss(Serial serial) const;
+  void kill_spawner(rules::ProcessId id) const;
+
+ private:
+  struct Pending {
+    Parent parent;
+    std::string program;  // for messages
+    Birth birth;
+    Order order;
+  };
+
+  void refuse(const Pending& spawn, const std::string& cause);
+  void find_room(const std::shared_ptr<Pending>& spawn);
+  void start(Pending& spawn, const exchange::Placement& placement);
+  pid_t start_srun(const Pending& spawn, const exchange::Placement& placement) const;
+  void reap();
+
+  Context& context_;
+  io::Worker& worker_;
+  HubLink& hub_;
+  std::string srun_;
+  std::map<Serial, pid_t> sruns_;
+  std::map<rules::ProcessId, pid_t> spawners_;
+  Fd child_signals_;
+  std::optional<io::Event> reaper_;
+};
+
+}  // namespace mpicheck::agent

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -84,6 +85,12 @@ Words read_words(const std::string& path) {
   Words words;
   for (size_t at = 0; at < bytes.size();) at += words.emplace_back(bytes.c_str() + at).size() + 1;
   return words;
+}
+
+Fd memory_file(std::string_view bytes) {
+  Fd file(checked(memfd_create("mpi-check", MFD_CLOEXEC), "memfd_create"));
+  write_all(file.get(), bytes);
+  return file;
 }
 
 Fd open_root() {

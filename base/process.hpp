@@ -52,6 +52,9 @@ void set_thread_stack_size(size_t bytes);
 // The state letter of /proc/PID/stat; 'X' if the process is gone.
 char process_state(pid_t pid);
 
+// A file that holds these bytes, for a child to open by its descriptor_path.
+Fd memory_file(std::string_view bytes);
+
 struct Captured {
   std::string output;     // stdout and stderr
   bool finished = false;  // it ran and exited, rather than crashing, timing out or flooding

@@ -57,7 +57,7 @@ void Agent::begin(const launch::Ask& ask) {
   }
   const int cpus = ask.birth ? ask.birth->cpus_per_task : env_.number("SLURM_CPUS_PER_TASK", 1);
   context_ =
-      std::make_unique<Context>(Context{loop_, *node_, cpus, Allocation::of_job(env_, cpus)});
+      std::make_unique<Context>(Context{loop_, worker_, *node_, cpus, Allocation::of_job(env_, cpus)});
   context_->spawn = [this](Parent parent, SpawnRequest request) {
     spawn(std::move(parent), std::move(request));
   };
@@ -76,7 +76,7 @@ void Agent::begin(const launch::Ask& ask) {
 void Agent::spawn(Parent parent, SpawnRequest request) {
   if (!spawner_) {
     spawner_ =
-        std::make_unique<Spawner>(*context_, worker_, *hub_, find_slurm_command("srun", env_));
+        std::make_unique<Spawner>(*context_, *hub_, find_slurm_command("srun", env_));
   }
   const pid_t task = tasks_.process_of(parent.rank);
   spawner_->spawn(std::move(parent), task, std::move(request));

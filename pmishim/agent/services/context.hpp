@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "pmishim/io/channel.hpp"
+#include "pmishim/io/worker.hpp"
 #include "pmishim/rules/node/node.hpp"
 
 namespace mpicheck::agent {
@@ -20,6 +21,7 @@ struct Parent {
 
 struct Context {
   io::Loop& loop;
+  io::Worker& worker;
   rules::Node& node;
   int cpus_per_task = 1;
   Allocation allocation;

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "base/socket_owner.hpp"
+#include "pmishim/agent/services/pmix_fetcher.hpp"
 #include "pmishim/agent/socket_hooks.hpp"
 
 namespace mpicheck::agent {
@@ -68,6 +69,9 @@ void PmixDoor::greet(Fd socket) {
   rules::Node& node = context_.node;
   const Greeting greeting = peek_greeting(socket.get(), context_.pmix_name());
   const int rank = greeting.rank;
+  if (rank < 0 && peek_greeting(socket.get(), pmix_fetcher_name(context_)).rank == 0) {
+    return hand_over(std::move(socket));
+  }
   if (!node.sessions().is_local(rank)) return;
   if (context_.trace) context_.trace(fmt::format("rank {} asks: PMIx init", rank));
   notice_hang_ups();  // of the task's last program

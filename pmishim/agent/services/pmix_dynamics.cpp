@@ -68,7 +68,9 @@ pmix_status_t meet(const char* purpose, const pmix_proc_t* names, size_t count,
         return callback(PMIX_ERR_NOT_SUPPORTED, token);
       }
       the_kin->meet(purpose, *members, "", [=](const Meeting& meeting) {
-        callback(meeting ? PMIX_SUCCESS : PMIX_ERR_UNREACH, token);
+        const auto end = [=] { callback(meeting ? PMIX_SUCCESS : PMIX_ERR_UNREACH, token); };
+        const bool has_old_client = any((*the_door)->versions(), [](const Version& version) { return version < Version{4}; });
+        meeting && has_old_client ? the_kin->prefetch(*members, end) : end();
       });
     };
   });

@@ -1,5 +1,6 @@
 #include "pmishim/agent/services/pmix_kin.hpp"
 
+#include "pmishim/agent/services/pmix_fetcher.hpp"
 #include "pmishim/agent/services/pmix_job.hpp"
 
 namespace mpicheck::agent {
@@ -29,13 +30,13 @@ bool PmixKin::are_own(const Members& members) const {
 }
 
 void PmixKin::introduce(std::set<World> worlds, const std::function<void(bool)>& then) {
-  while (!worlds.empty() && known_.count(*worlds.begin()) > 0) worlds.erase(worlds.begin());
+  while (!worlds.empty() && sizes_.count(*worlds.begin()) > 0) worlds.erase(worlds.begin());
   if (worlds.empty()) return then(true);
   const World world = *worlds.begin();
   context_.node.ask(exchange::SizeQuestion{world}, [=](const Answer& size) {
     if (!size) return then(false);
-    if (known_.insert(world).second)
-      register_pmix_kin(context_.pmix_name(world), decode<int>(*size));
+    const auto [entry, is_new] = sizes_.emplace(world, decode<int>(*size));
+    if (is_new) register_pmix_kin(context_.pmix_name(world), entry->second);
     introduce(worlds, then);
   });
 }
@@ -59,10 +60,26 @@ void PmixKin::fetch(const Member& owner, const exchange::Requests::OnAnswer& on_
   if (owner.world == context_.world()) {
     return context_.node.ask(exchange::DataQuestion{owner.rank}, on_answer);
   }
+  if (prefetched_.count(owner) > 0) return on_answer(std::nullopt);
   introduce({owner.world}, [=](bool is_known) {
     if (!is_known) return on_answer(std::nullopt);
     if (owner.rank == Member::every_rank) return on_answer("");
     context_.node.ask(exchange::KinDataQuestion{owner}, on_answer);
+  });
+}
+
+void PmixKin::prefetch(const Members& members, const io::Callback& on_end) {
+  Members owners;
+  for (const auto& [world, rank] : members) {
+    const bool is_all = rank == Member::every_rank;
+    for (int one = is_all ? 0 : rank; one < (is_all ? sizes_.at(world) : rank + 1); ++one) {
+      if (world != context_.world() && prefetched_.count({world, one}) == 0) owners.push_back({world, one});
+    }
+  }
+  if (owners.empty()) return on_end();
+  prefetch_pmix_data(context_, owners, [this, owners, on_end] {
+    prefetched_.insert(owners.begin(), owners.end());
+    on_end();
   });
 }
 

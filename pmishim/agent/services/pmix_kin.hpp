@@ -25,10 +25,14 @@ class PmixKin {
   void fetch(const Member& owner, const exchange::Requests::OnAnswer& on_answer);
   void introduce(std::set<World> worlds, const std::function<void(bool)>& then);
 
+  // For members that have met; see pmix_fetcher.hpp.
+  void prefetch(const Members& members, const io::Callback& on_end);
+
  private:
   Context& context_;
   const std::string first_;  // the first step's name
-  std::set<World> known_ = {context_.world()};
+  std::map<World, int> sizes_ = {{context_.world(), 0}};  // of the other worlds that are known
+  std::set<Member> prefetched_;
 };
 
 }  // namespace mpicheck::agent

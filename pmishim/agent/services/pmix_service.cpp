@@ -46,6 +46,7 @@ struct Upcalls {
 
   static pmix_status_t finalized(const pmix_proc_t* client, void* /*object*/,
                                  pmix_op_cbfunc_t /*callback*/, void* /*token*/) {
+    if (the_service->job_ != client->nspace) return PMIX_OPERATION_SUCCEEDED;
     return post(PMIX_OPERATION_SUCCEEDED, [&] {
       return [rank = static_cast<int>(client->rank)] {
         the_service->trace(fmt::format("rank {} asks: PMIx finalize", rank));

@@ -1,6 +1,5 @@
 #include "pmishim/agent/spawn/spawner.hpp"
 
-#include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -54,7 +53,7 @@ void Spawner::spawn(Parent parent, pid_t task, SpawnRequest request) {
   spawn->birth.preput = request.preput;
   spawn->birth.parent_is_mpi = is_from_mpi(request);
   const auto connection = std::make_shared<Fd>(dup(spawn->parent.connection));
-  worker_.run([this, spawn, task, connection, request = std::move(request),
+  context_.worker.run([this, spawn, task, connection, request = std::move(request),
                allocation = context_.allocation,
                node = context_.step().node_name]() -> io::Callback {
     const pid_t peer = holder_of_peers({connection->get()});
@@ -118,8 +117,7 @@ void Spawner::start(Pending& spawn, const Placement& placement) {
 pid_t Spawner::start_srun(const Pending& spawn, const Placement& placement) const {
   std::string hosts;
   for (const int node : placement.nodes) hosts.append(spawn.order.nodes.at(node)).append("\n");
-  const Fd host_file(checked(memfd_create("mpi-check-hosts", MFD_CLOEXEC), "memfd_create"));
-  write_all(host_file.get(), hosts);
+  const Fd host_file = memory_file(hosts);
   const Birth::Program& first = spawn.birth.programs[0];
   const Words command = {srun_,
                          "--overlap",

@@ -4,14 +4,13 @@
 #include "pmishim/agent/links/hub_link.hpp"
 #include "pmishim/agent/services/context.hpp"
 #include "pmishim/agent/spawn/order.hpp"
-#include "pmishim/io/worker.hpp"
 
 namespace mpicheck::agent {
 
 class Spawner {
  public:
-  Spawner(Context& context, io::Worker& worker, HubLink& hub, std::string srun)
-      : context_(context), worker_(worker), hub_(hub), srun_(std::move(srun)) {}
+  Spawner(Context& context, HubLink& hub, std::string srun)
+      : context_(context), hub_(hub), srun_(std::move(srun)) {}
 
   // `task` stands for the parent's process where its connection does not tell which that is.
   void spawn(Parent parent, pid_t task, SpawnRequest request);
@@ -34,7 +33,6 @@ class Spawner {
   void reap();
 
   Context& context_;
-  io::Worker& worker_;
   HubLink& hub_;
   std::string srun_;
   std::map<Serial, pid_t> sruns_;

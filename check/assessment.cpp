@@ -31,19 +31,19 @@ void judge_runtime(const Facts& facts, const Situation& situation, Assessment& r
       attempt.client && !cut_off && attempt.client->route != Route::Nowhere &&
       !(attempt.client->route == Route::HydraWire && situation.server() == Server::Pmi2);
   result.speaks = clients_in_use(runtime, env);
+  const findings::Launch launch{facts, runtime, situation, env, attempt, connects};
   // One task that runs alone is the right world.
   if (!connects && attempt.runs_alone && situation.layout && situation.layout->tasks() == 1 &&
       !runtime.family->abi.empty()) {
     result.verdict = Verdict::Match;
     result.outcome = Outcome::Works;
-    return;
+    return findings::weak_spawn(launch, result.findings);
   }
   if (connects) result.route = attempt.client->route;
   result.verdict = connects ? Verdict::Match : Verdict::Mismatch;
   result.outcome = connects             ? Outcome::Works
                    : attempt.runs_alone ? Outcome::RunsAlone
                                         : Outcome::Fails;
-  const findings::Launch launch{facts, runtime, situation, env, attempt, connects};
   for (const auto find : findings::of_launch) find(launch, result.findings);
 }
 

@@ -35,11 +35,6 @@ struct Facts {
   const Runtime* runtime() const {
     return runtimes.empty() || runtimes[0].object.preload_only ? nullptr : runtimes.data();
   }
-  // Whether its sessions need a barrier among some ranks, which MPICH has from 5.0 on.
-  bool meets_in_groups() const {
-    return !session_call.empty() && runtime() != nullptr && runtime()->family == &mpich_family &&
-           runtime()->object.elf->mentions("pmi_barrier_group");
-  }
   // "./solver (MPICH 4.0.2)"
   std::string subject() const {
     return runtime() ? target.label + " (" + runtime()->title() + ")" : target.label;

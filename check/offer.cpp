@@ -35,7 +35,7 @@ Offer offer_everything(const Facts& facts, const Situation& situation) {
   const Installation& installation = situation.installation;
   Offer offer;
   offer.wire = offer.pmix = true;
-  offer.wire_groups = facts.meets_in_groups();
+  offer.pmix_groups = true;
   // A port survives wrappers that close descriptors, but is out of another network's reach.
   offer.by_port = !asks_for_private_network(facts.command);
   offer.edits = other_servers_removed();
@@ -88,7 +88,7 @@ Offer offer_for(const Facts& facts, const Situation& situation) {
   Offer offer;
   offer.pmix = client.route == Route::Pmix && !with_shim;
   offer.wire = !offer.pmix;
-  offer.wire_groups = facts.meets_in_groups();
+  offer.pmix_groups = !facts.session_call.empty();
   // The shared store would take files for each other world.
   const bool is_one_world = facts.spawn_call.empty() && !situation.ticket.is_spawned();
   offer.pmix_shared_store = runtime->pmix.version >= Version{4} && is_one_world &&

@@ -11,8 +11,8 @@ namespace mpicheck {
 struct Offer {
   bool wire = false;
   bool pmix = false;
-  bool by_port = false;      // PMI_PORT rather than PMI_FD, which wrappers may close
-  bool wire_groups = false;  // version 1.2 of PMI-1, under which late ranks are harder to name
+  bool by_port = false;            // PMI_PORT rather than PMI_FD, which wrappers may close
+  bool pmix_groups = false;        // it may make some
   bool pmix_shared_store = false;  // its PMIx client is known to read one, and there is room
   bool may_call_srun = false;      // its RPATH is known to lead it to Slurm's libpmi all the same
   Edits edits;
@@ -23,7 +23,7 @@ struct Offer {
   Edits all_edits() const;
 
   auto fields() {
-    return std::tie(wire, pmix, by_port, wire_groups, pmix_shared_store, may_call_srun, edits,
+    return std::tie(wire, pmix, by_port, pmix_groups, pmix_shared_store, may_call_srun, edits,
                     passage);
   }
 };

@@ -71,6 +71,7 @@ add_executable(mpi-check-agent
   agent/services/pmix_door.cpp
   agent/services/pmix_dynamics.cpp
   agent/services/pmix_fetcher.cpp
+  agent/services/pmix_interpreter.cpp
   agent/services/pmix_job.cpp
   agent/services/pmix_kin.cpp
   agent/services/pmix_names.cpp

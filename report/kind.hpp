@@ -17,7 +17,7 @@ namespace mpicheck {
   ROW(PmixStore, "pmix-store")                     \
   ROW(PmixFence, "pmix-fence")                     \
   ROW(PmixRace, "pmix-race")                       \
-  ROW(PmiServices, "pmi-services")                 \
+  ROW(SlurmSpawn, "slurm-spawn")                   \
   ROW(PmixServices, "pmix-services")               \
   ROW(AppNumber, "app-number")                     \
   ROW(LibpmiRelease, "libpmi-release")             \

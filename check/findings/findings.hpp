@@ -39,6 +39,9 @@ inline constexpr std::array of_launch = {pmi_mismatch, libpmi_release, stale_var
                                          rank_layout,  pmix_modules,   server_faults,
                                          no_home,      node_resources};
 
+// Among the server's faults, and the only one of a task that runs alone.
+void weak_spawn(const Launch& launch, Findings& out);
+
 // Why the program's copy of Slurm's libpmi cannot reach this srun, if that is certain.
 std::optional<std::string> libpmi_obstacle(const Facts& facts, const Situation& situation);
 

@@ -89,31 +89,6 @@ void missing_services(const Launch& launch, Findings& out) {
                  true});
 }
 
-// Slurm's pmi2 spawns with an srun that waits for free CPUs (src/plugins/mpi/pmi2/spawn.c), and
-// offers version 1.1 of PMI-1 (pmi2/client.c). Its libpmi cannot spawn (contribs/pmi/pmi.c).
-void weak_services(const Launch& launch, Findings& out) {
-  const Facts& facts = launch.facts;
-  const bool spawns = !facts.spawn_call.empty() && launch.situation.bridge_spawns();
-  const char* fault = nullptr;
-  if (spawns && launch.uses(Route::Srun)) {
-    fault = "that call would fail, if the program reaches it";
-  } else if (spawns && launch.uses(Route::Wire)) {
-    fault = "the new programs would wait for CPUs that their parents hold";
-  } else if (launch.uses(Route::Wire) && facts.meets_in_groups()) {
-    fault = "a communicator of some ranks would wait for all the others";
-  }
-  if (!fault) return;
-  out.push_back({Kind::PmiServices,
-                 Severity::Warning,
-                 fmt::format("{} calls {}, which Slurm does not serve in full", facts.subject(),
-                             spawns ? facts.spawn_call : facts.session_call),
-                 {fault},
-                 "",
-                 Repair::Bridge,
-                 {},
-                 true});
-}
-
 // Up to 26.05, Slurm's pmi2 answers -1 (src/plugins/mpi/pmi2/pmi1.c:162) and its libpmi the job's
 // ID (contribs/pmi/pmi.c:469 in 22.05.8). Its pmix answers 0, and from 25.05 on the heterogeneous
 // component (src/plugins/mpi/pmix/pmixp_client.c:243 in 26.05.3).
@@ -156,9 +131,32 @@ void second_session(const Launch& launch, Findings& out) {
 
 }  // namespace
 
+// Slurm's pmi2 spawns with an srun that waits for free CPUs (src/plugins/mpi/pmi2/spawn.c). Its
+// libpmi cannot spawn (PMI_Spawn_multiple in contribs/pmi/pmi.c).
+void weak_spawn(const Launch& launch, Findings& out) {
+  if (launch.facts.spawn_call.empty() || !launch.situation.bridge_spawns()) return;
+  const char* fault = "a single task without a server would start the new programs outside Slurm";
+  if (launch.uses(Route::Srun)) {
+    fault = "that call would fail, if the program reaches it";
+  } else if (launch.uses(Route::Wire)) {
+    fault = "the new programs would wait for CPUs that their parents hold";
+  } else if (launch.connects) {
+    return;
+  }
+  out.push_back({Kind::SlurmSpawn,
+                 Severity::Warning,
+                 fmt::format("{} calls {}, which Slurm does not serve in full",
+                             launch.facts.subject(), launch.facts.spawn_call),
+                 {fault},
+                 "",
+                 Repair::Bridge,
+                 {},
+                 true});
+}
+
 void server_faults(const Launch& launch, Findings& out) {
   missing_services(launch, out);
-  weak_services(launch, out);
+  if (launch.connects) weak_spawn(launch, out);
   early_fence(launch, out);
   credential_race(launch, out);
   second_session(launch, out);

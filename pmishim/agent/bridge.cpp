@@ -8,7 +8,6 @@ namespace mpicheck::agent {
 
 void Bridge::prepare(const Offer& offer) {
   if (offer.wire && offer.by_port) wire_.open_port();
-  if (offer.wire_groups) wire_.offer_groups();
   if (!offer.pmix || pmix_) return;
   // A container may not see the node's folders, and Open MPI complains of files that are not there.
   const launch::Passage& passage = offer.passage;

@@ -12,9 +12,16 @@ namespace {
 
 constexpr int other_error = 14;
 
+// As in Slurm, a value is cut to fit its buffer, and that is no error.
 int deliver(Found value, char* buffer, int capacity, int* found) {
   *found = value ? 1 : 0;
-  return !value || copy_out(*value, buffer, capacity) ? success : no_memory;
+  if (value) copy_out(*value, buffer, capacity);
+  return success;
+}
+
+// Slurm has one code for all that its server refuses.
+int code_of(Status status) {
+  return status == failure ? other_error : status;
 }
 
 int deliver_numbers(Found value, int* numbers, int capacity, int* count, int* found) {
@@ -65,7 +72,7 @@ int PMI2_Initialized() {
 
 int PMI2_Finalize() {
   const Locked client;
-  return client->ready() ? client->finalize() : success;
+  return client->ready() ? code_of(client->finalize()) : success;
 }
 
 int PMI2_Abort(int whole_job, const char* message) {
@@ -101,7 +108,8 @@ int PMI2_Job_Disconnect(const char* /*job*/) {
 
 int PMI2_Job_GetId(char* job, int capacity) {
   return with_client({job}, [&](Client& client) {
-    return copy_out(client.job(), job, capacity) ? success : no_memory;
+    copy_out(client.job(), job, capacity);
+    return success;
   });
 }
 
@@ -119,7 +127,7 @@ int PMI2_KVS_Put(const char* key, const char* value) {
 }
 
 int PMI2_KVS_Fence() {
-  return with_client({}, [](Client& client) { return client.fence(); });
+  return with_client({}, [](Client& client) { return code_of(client.fence()); });
 }
 
 // MPICH asks for a missing key with no buffer after each fence, and Cray MPICH passes no job.
@@ -149,8 +157,8 @@ int PMIX_Ring(const char* value, int* rank, int* size, char* left, char* right, 
 }
 
 int PMI2_Info_PutNodeAttr(const char* key, const char* value) {
-  return with_client({key, value},
-                     [&](Client& client) { return client.put_node_attribute(key, value); });
+  return with_client(
+      {key, value}, [&](Client& client) { return code_of(client.put_node_attribute(key, value)); });
 }
 
 int PMI2_Info_GetNodeAttr(const char* key, char* value, int capacity, int* found, int wait) {
@@ -180,17 +188,22 @@ int PMI2_Info_GetJobAttrIntArray(const char* key, int* numbers, int capacity, in
 }
 
 int PMI2_Nameserv_publish(const char* name, const void* /*info*/, const char* port) {
-  return with_client({name, port}, [&](Client& client) { return client.publish(name, port); });
+  return with_client({name, port},
+                     [&](Client& client) { return code_of(client.publish(name, port)); });
 }
 
 int PMI2_Nameserv_unpublish(const char* name, const void* /*info*/) {
-  return with_client({name}, [&](Client& client) { return client.unpublish(name); });
+  return with_client({name}, [&](Client& client) {
+    client.unpublish(name);  // In Slurm, a name that is not there is no error.
+    return success;
+  });
 }
 
 int PMI2_Nameserv_lookup(const char* name, const void* /*info*/, char* port, int capacity) {
   return with_client({name, port}, [&](Client& client) {
     const Found found = client.lookup(name);
-    return found && copy_out(*found, port, capacity) ? success : other_error;
+    if (found) copy_out(*found, port, capacity);
+    return found ? success : other_error;
   });
 }
 }

@@ -68,8 +68,7 @@ bool Session::greet(const Message& request) {
   if (is("init", "")) {
     const int major = request.number("pmi_version", 0);
     Writer writer(Version::Pmi1, "response_to_init");
-    const int minor = backend_.offers_groups() ? 2 : 1;
-    writer.add("pmi_version", major == 2 ? 2 : 1).add("pmi_subversion", major == 2 ? 0 : minor);
+    writer.add("pmi_version", major == 2 ? 2 : 1).add("pmi_subversion", major == 2 ? 0 : 1);
     send(writer.add("rc", major == 1 || major == 2 ? 0 : 1));
     return true;
   }
@@ -113,24 +112,6 @@ void Session::abort(const Message& request) {
   }
 }
 
-// The group is "WORLD", "NODE" or a list of ranks, and then a colon and a tag (PMI_Barrier_group in
-// pmi_v1.c of MPICH 5.0).
-void Session::barrier(std::string_view group) {
-  const std::string_view members = group.substr(0, group.find(':'));
-  const std::optional<int> tag = to_number(group.substr(group.find(':') + 1));
-  if (members.empty() || members == "WORLD") {
-    tag_ = tag;
-    waiting_ = true;
-    return backend_.fence();
-  }
-  std::vector<int> ranks;
-  for (const std::string& word : split(members == "NODE" ? "" : members, ",")) {
-    const int rank = ranks.emplace_back(to_number(word).value_or(-1));
-    if (rank < 0 || rank >= identity_->size) return finish_meeting(tag.value_or(0), false);
-  }
-  backend_.meet(std::move(ranks), tag.value_or(0));
-}
-
 bool Session::handle_common(const Message& request) {
   const auto ask_name = [&](NameRequest kind) {
     const std::string_view name = request.find("service").value_or(request.get("name"));
@@ -150,7 +131,8 @@ bool Session::handle_common(const Message& request) {
       send(ok ? writer : writer.add(version_ == Version::Pmi1 ? "msg" : "errmsg", "over_limit"));
     }
   } else if (is("barrier_in", "kvs-fence")) {
-    barrier(request.get("group"));
+    waiting_ = true;
+    backend_.fence();
   } else if (is("finalize", "finalize")) {
     backend_.finalize();
     Writer writer = reply("finalize_ack");
@@ -227,7 +209,6 @@ void Session::send_found(std::optional<std::string_view> value) {
 void Session::finish_fence() {
   waiting_ = false;
   Writer writer = reply("barrier_out", !std::exchange(quiet_put_failed_, false));
-  if (const auto tag = std::exchange(tag_, std::nullopt)) writer.add("tag", *tag);
   if (command_ == "ring") {
     const int rank = identity_->rank;
     const int size = identity_->size;
@@ -238,10 +219,6 @@ void Session::finish_fence() {
     writer.add("table-size", static_cast<int64_t>(backend_.table_size()));
   }
   send(writer);
-}
-
-void Session::finish_meeting(int tag, bool ok) {
-  send(Writer(Version::Pmi1, "barrier_out").add("rc", ok ? 0 : 1).add("tag", tag));
 }
 
 void Session::finish_spawn(std::optional<std::string_view> job) {

@@ -35,9 +35,6 @@ class Backend {
   virtual void finalize() = 0;
   virtual void abort(int exit_code, std::string_view message) = 0;
   virtual void spawn(SpawnRequest request) = 0;  // later
-  // Version 1.2 of PMI-1 has barriers among some ranks. Without any, they are those of the node.
-  virtual bool offers_groups() = 0;
-  virtual void meet(std::vector<int> ranks, int tag) = 0;  // later, and others may overtake it
   virtual void protocol_error(std::string_view what) = 0;
   // Our extension, for the shim: where the table is, and how much of it is in use.
   virtual std::string_view table_locator() = 0;
@@ -52,7 +49,6 @@ class Session {
   size_t feed(char* bytes, size_t size);
 
   void finish_fence();
-  void finish_meeting(int tag, bool ok);
   void finish_spawn(std::optional<std::string_view> job);
   void finish_node_attribute(std::optional<std::string_view> value);
   void finish_name(std::optional<std::string_view> port);
@@ -66,7 +62,6 @@ class Session {
   bool handle_common(const Message& request);
   bool store(const Message& request, std::string_view key, std::string_view value);
   void abort(const Message& request);
-  void barrier(std::string_view group);
   Writer reply(std::string_view pmi1_command, bool ok = true) const;
   void send(Writer& writer) { backend_.send(writer.finish()); }
   void send_found(std::optional<std::string_view> value);
@@ -77,7 +72,6 @@ class Session {
   // Of the request being answered.
   Version version_ = Version::Pmi1;
   std::string command_, thread_;
-  std::optional<int> tag_;  // of a barrier
   SpawnReader spawn_;
   bool waiting_ = false;
   bool broken_ = false;

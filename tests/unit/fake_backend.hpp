@@ -13,9 +13,7 @@ struct FakeBackend : mpicheck::wire::Backend {
   std::string input, output, error;
   std::optional<std::string> published_port;
   int abort_code = -1;
-  std::vector<SpawnRequest> spawns;
-  std::vector<std::pair<std::vector<int>, int>> meetings;
-  bool groups = false;
+  std::vector<mpicheck::SpawnRequest> spawns;
 
   void feed(Text bytes) {
     input += bytes;
@@ -45,11 +43,7 @@ struct FakeBackend : mpicheck::wire::Backend {
   }
   void finalize() override {}
   void abort(int exit_code, Text /*message*/) override { abort_code = exit_code; }
-  void spawn(SpawnRequest request) override { spawns.push_back(std::move(request)); }
-  bool offers_groups() override { return groups; }
-  void meet(std::vector<int> ranks, int tag) override {
-    meetings.emplace_back(std::move(ranks), tag);
-  }
+  void spawn(mpicheck::SpawnRequest request) override { spawns.push_back(std::move(request)); }
   void protocol_error(Text what) override { error = what; }
   Text table_locator() override { return "table"; }
   size_t table_size() override { return 0; }

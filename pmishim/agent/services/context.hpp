@@ -36,20 +36,6 @@ struct Context {
   // How many tasks one spawn may have. Without the plugin there can be none.
   int room() const { return node.setup().gets_statuses ? allocation.size() : 0; }
 
-  // The node's part in a barrier. The members must be in order.
-  exchange::MeetQuestion part_in(std::string purpose, std::vector<Member> members) const {
-    exchange::MeetQuestion question{std::move(purpose), std::move(members)};
-    for (const Member& member : question.members) {
-      if (member.world != world()) continue;
-      const bool is_all = member.rank == Member::every_rank && !node.alone();
-      question.own_members += is_all ? step().layout.tasks() : 1;
-      question.brought +=
-          is_all ? static_cast<int>(step().local_ranks.size())
-                 : static_cast<int>(node.alone() || node.sessions().is_local(member.rank));
-    }
-    return question;
-  }
-
   // Unique among the steps that can share a node: MPIs name their shared memory after it.
   std::string job_name(World world) const {
     return fmt::format("mpi-check.{}.{}", step().job_number, world == 0 ? first_step() : world);

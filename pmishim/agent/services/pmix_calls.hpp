@@ -5,6 +5,7 @@
 #include <pmix.h>
 #include <pmix_server.h>
 
+#include "base/version.hpp"
 #include "pmishim/io/loop.hpp"
 
 namespace mpicheck::agent {
@@ -14,6 +15,12 @@ inline void check_pmix(pmix_status_t status, const char* call) {
     throw std::runtime_error(
         fmt::format("libpmix failed in {}: {}", call, PMIx_Error_string(status)));
   }
+}
+
+// libpmix names itself as in "OpenPMIx 4.2.2 (PMIx Standard: 4.2, ...)".
+inline Version own_pmix_version() {
+  const std::string_view text = PMIx_Get_version();
+  return parse_version(text.substr(text.find(' ') + 1));
 }
 
 class Infos {

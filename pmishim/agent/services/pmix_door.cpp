@@ -7,7 +7,10 @@
 
 #include <cstring>
 
+#include "base/local_socket.hpp"
 #include "base/socket_owner.hpp"
+#include "base/tcp.hpp"
+#include "pmishim/agent/services/pmix_calls.hpp"
 #include "pmishim/agent/services/pmix_fetcher.hpp"
 #include "pmishim/agent/socket_hooks.hpp"
 
@@ -94,6 +97,14 @@ void PmixDoor::greet(Fd socket) {
   hang_up.data.u64 = id;
   epoll_ctl(hang_ups_.get(), EPOLL_CTL_ADD, client.socket.get(), &hang_up);
   hold(socket.get(), true);
+  if (expects_groups_ && names_group_members(greeting.version) &&
+      !names_group_members(own_pmix_version())) {
+    auto [ours, theirs] = socket_pair();
+    send_without_delay(socket.get());
+    client.interpreter =
+        std::make_shared<PmixInterpreter>(context_.loop, std::move(socket), std::move(ours));
+    socket = std::move(theirs);
+  }
   open();
   hand_over(std::move(socket));
 }
@@ -117,10 +128,18 @@ std::optional<Parent> PmixDoor::process_of(int rank) const {
   return found;
 }
 
-std::set<Version> PmixDoor::versions() const {
-  std::set<Version> versions;
-  for (const auto& [id, client] : clients_) versions.insert(client.version);
-  return versions;
+bool PmixDoor::has_client_before(const Version& version) const {
+  return any(clients_, [&](const auto& entry) { return entry.second.version < version; });
+}
+
+std::optional<Version> PmixDoor::client_of_other_group_format() const {
+  for (const auto& [id, client] : clients_) {
+    if (client.version >= Version{4} && !client.interpreter &&
+        names_group_members(client.version) != names_group_members(own_pmix_version())) {
+      return client.version;
+    }
+  }
+  return std::nullopt;
 }
 
 void PmixDoor::finalized(int rank) {
@@ -138,6 +157,10 @@ void PmixDoor::notice_hang_ups() {
     const auto gone = clients_.extract(rules::ProcessId{event.data.u64});
     if (!gone) continue;
     epoll_ctl(hang_ups_.get(), EPOLL_CTL_DEL, gone.mapped().socket.get(), nullptr);
+    if (const auto& interpreter = gone.mapped().interpreter) {
+      interpreter->close();
+      context_.loop.bury(interpreter);
+    }
     lost_one_ |= !gone.mapped().finalized;
     if (lone_finalizers_ > 0) context_.node.finalize(gone.key());
     lone_finalizers_ = std::max(lone_finalizers_ - 1, 0);

@@ -5,8 +5,8 @@
 
 #include <map>
 
-#include "base/version.hpp"
 #include "pmishim/agent/services/context.hpp"
+#include "pmishim/agent/services/pmix_interpreter.hpp"
 
 namespace mpicheck::agent {
 
@@ -22,8 +22,12 @@ class PmixDoor {
 
   // The latest, if the rank has several.
   std::optional<Parent> process_of(int rank) const;
-  // Of the clients' libraries.
-  std::set<Version> versions() const;
+  bool has_client_before(const Version& version) const;
+
+  // For later clients: an interpreter costs each request a little time.
+  void expect_groups() { expects_groups_ = true; }
+  // The version of one that has none and would need it. An older one would misread its context ID.
+  std::optional<Version> client_of_other_group_format() const;
 
  private:
   struct Caller {
@@ -36,6 +40,7 @@ class PmixDoor {
     Fd socket;  // a second descriptor of libpmix's
     bool held = true;
     bool finalized = false;
+    std::shared_ptr<PmixInterpreter> interpreter;
   };
 
   void admit(Fd socket);
@@ -49,6 +54,7 @@ class PmixDoor {
   Fd hang_ups_;  // an epoll set
   io::Event hang_up_watch_;
   bool lost_one_ = false;
+  bool expects_groups_ = false;
   int lone_finalizers_ = 0;  // that have yet to hang up
 };
 

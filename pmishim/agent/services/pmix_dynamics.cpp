@@ -69,8 +69,7 @@ pmix_status_t meet(const char* purpose, const pmix_proc_t* names, size_t count,
       }
       the_kin->meet(purpose, *members, "", [=](const Meeting& meeting) {
         const auto end = [=] { callback(meeting ? PMIX_SUCCESS : PMIX_ERR_UNREACH, token); };
-        const bool has_old_client = any((*the_door)->versions(), [](const Version& version) { return version < Version{4}; });
-        meeting && has_old_client ? the_kin->prefetch(*members, end) : end();
+        meeting && (*the_door)->has_client_before({4}) ? the_kin->prefetch(*members, end) : end();
       });
     };
   });
@@ -84,24 +83,6 @@ pmix_status_t connect(const pmix_proc_t* names, size_t count, const pmix_info_t*
 pmix_status_t disconnect(const pmix_proc_t* names, size_t count, const pmix_info_t* /*infos*/,
                          size_t /*info_count*/, pmix_op_cbfunc_t callback, void* token) {
   return meet("disconnect", names, count, callback, token);
-}
-
-// libpmix names itself as in "OpenPMIx 4.2.2 (PMIx Standard: 4.2, ...)".
-Version own_pmix_version() {
-  const std::string_view text = PMIx_Get_version();
-  return parse_version(text.substr(text.find(' ') + 1));
-}
-
-// From PMIx 4.2.4 on, a group's members come before its context ID, and neither end of a connection
-// allows for the other (construct_cbfunc in pmix_client_group.c). An older client would take the
-// number of members for the ID.
-std::optional<Version> client_of_other_group_format() {
-  const auto has_members = [](const Version& version) { return version >= Version{4, 2, 4}; };
-  const bool own = has_members(own_pmix_version());
-  for (const Version& version : (*the_door)->versions()) {
-    if (version >= Version{4} && has_members(version) != own) return version;
-  }
-  return std::nullopt;
 }
 
 void answer_group(exchange::Meeting meeting, std::vector<pmix_proc_t> names,
@@ -121,6 +102,10 @@ void answer_group(exchange::Meeting meeting, std::vector<pmix_proc_t> names,
 pmix_status_t group(pmix_group_operation_t operation, char* name, const pmix_proc_t* names,
                     size_t count, const pmix_info_t* infos, size_t info_count,
                     pmix_info_cbfunc_t callback, void* token) {
+  // To any other answer, PMIx 5.0.7 makes this call a second time (pmix_server_grpdestruct).
+  if (operation == PMIX_GROUP_DESTRUCT && find_info(infos, info_count, PMIX_GROUP_LOCAL_ONLY)) {
+    return PMIX_OPERATION_SUCCEEDED;
+  }
   return post_upcall(the_context->loop, PMIX_SUCCESS, [&] {
     const pmix_value_t* data = find_info(infos, info_count, PMIX_GROUP_ENDPT_DATA);
     const bool makes = operation == PMIX_GROUP_CONSTRUCT;
@@ -131,7 +116,7 @@ pmix_status_t group(pmix_group_operation_t operation, char* name, const pmix_pro
           const auto end = [=](pmix_status_t status) {
             callback(status, nullptr, 0, token, nullptr, nullptr);
           };
-          const auto other = client_of_other_group_format();
+          const auto other = (*the_door)->client_of_other_group_format();
           if (other || !members) {
             the_context->node.notice(
                 other ? rules::wording::other_group_format(*other, own_pmix_version())

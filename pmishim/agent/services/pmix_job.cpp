@@ -19,8 +19,16 @@ void add_map(Infos& infos, const char* key, pmix_status_t (*generate)(const char
   infos.add(key, regex, PMIX_REGEX);
 }
 
+void add_parent(Infos& infos, const Context& context) {
+  const std::optional<Birth>& birth = context.birth();
+  if (!birth) return;
+  const pmix_proc_t parent = pmix_name(context.pmix_name(birth->parent.world), birth->parent.rank);
+  infos.add(PMIX_PARENT_ID, &parent, PMIX_PROC);
+  infos.flag(PMIX_SPAWNED);
+}
+
 // libpmix derives these from the two maps, but only if no rank has data of its own.
-void add_each_rank(Infos& infos, const exchange::Roster& roster) {
+void add_each_rank(Infos& infos, const exchange::Roster& roster, const Context& context) {
   for (size_t number = 0; number < roster.nodes.size(); ++number) {
     const exchange::Roster::Node& node = roster.nodes[number];
     for (size_t local = 0; local < node.ranks.size(); ++local) {
@@ -31,6 +39,7 @@ void add_each_rank(Infos& infos, const exchange::Roster& roster) {
       rank.add(PMIX_HOSTNAME, node.name);
       rank.number<uint16_t>(PMIX_LOCAL_RANK, local, PMIX_UINT16);
       rank.number<uint16_t>(PMIX_NODE_RANK, local, PMIX_UINT16);
+      add_parent(rank, context);
       infos.add(PMIX_PROC_DATA, rank);
     }
   }
@@ -86,12 +95,7 @@ void register_pmix_job(const Context& context, const std::string& folder) {
   for (const char* key : {PMIX_UNIV_SIZE, PMIX_MAX_PROCS}) {
     infos.number(key, std::max(context.room(), roster.size()));
   }
-  if (const auto& birth = context.birth()) {
-    const pmix_proc_t parent =
-        pmix_name(context.pmix_name(birth->parent.world), birth->parent.rank);
-    infos.add(PMIX_PARENT_ID, &parent, PMIX_PROC);
-    infos.flag(PMIX_SPAWNED);
-  }
+  add_parent(infos, context);
   add_map(infos, PMIX_NODE_MAP, PMIx_generate_regex, join(names, ","));
   add_map(infos, PMIX_PROC_MAP, PMIx_generate_ppn, join(rank_lists, ";"));
   infos.add(PMIX_LOCAL_PEERS, rank_lists[node]);
@@ -107,8 +111,8 @@ void register_pmix_job(const Context& context, const std::string& folder) {
   }
   const std::string mapping = wire::format_mapping(roster.node_of_rank);
   if (!mapping.empty()) infos.add(PMIX_ANL_MAP, mapping);  // MPICH up to 4.2 asks for it.
-  if (has(roster.appnum_of_rank, 1)) {
-    add_each_rank(infos, roster);
+  if (has(roster.appnum_of_rank, 1) || context.birth()) {
+    add_each_rank(infos, roster, context);
   } else {
     infos.number(PMIX_APPNUM, 0);
   }

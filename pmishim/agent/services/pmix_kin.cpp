@@ -44,10 +44,20 @@ void PmixKin::introduce(std::set<World> worlds, const std::function<void(bool)>&
 void PmixKin::meet(std::string purpose, Members members, std::string bytes,
                    const OnMeeting& on_end) {
   if (context_.trace) context_.trace("the ranks ask: PMIx " + printable(purpose));
+  exchange::MeetQuestion question{std::move(purpose), std::move(members), 0, 0, std::move(bytes)};
+  const rules::Node& node = context_.node;
   std::set<World> worlds;
-  for (const Member& member : members) worlds.insert(member.world);
-  exchange::MeetQuestion question = context_.part_in(std::move(purpose), std::move(members));
-  question.bytes = std::move(bytes);
+  for (const auto& [world, rank] : question.members) {
+    worlds.insert(world);
+    if (world != context_.world()) continue;
+    if (rank == Member::every_rank && !node.alone()) {
+      question.own_members = context_.step().layout.tasks();
+      question.brought = static_cast<int>(context_.step().local_ranks.size());
+    } else {
+      ++question.own_members;
+      question.brought += node.alone() || node.sessions().is_local(rank) ? 1 : 0;
+    }
+  }
   introduce(worlds, [this, question = std::move(question), on_end](bool are_known) {
     if (!are_known) return on_end(std::nullopt);
     context_.node.ask(question, [on_end](const Answer& answer) {
@@ -73,7 +83,8 @@ void PmixKin::prefetch(const Members& members, const io::Callback& on_end) {
   for (const auto& [world, rank] : members) {
     const bool is_all = rank == Member::every_rank;
     for (int one = is_all ? 0 : rank; one < (is_all ? sizes_.at(world) : rank + 1); ++one) {
-      if (world != context_.world() && prefetched_.count({world, one}) == 0) owners.push_back({world, one});
+      if (world != context_.world() && prefetched_.count({world, one}) == 0)
+        owners.push_back({world, one});
     }
   }
   if (owners.empty()) return on_end();

@@ -190,6 +190,7 @@ void PmixService::open_world() {
 
 Edits PmixService::admit(int rank, const Offer& offer) {
   passage_ = offer.passage;
+  if (offer.pmix_groups) door_->expect_groups();
   register_what_is_known();
   Edits edits = pmix_variables(job_, rank, shared_store_ && offer.pmix_shared_store);
   // On Omni-Path, Open MPI 5 needs a key that a family's ranks share and no other on the node has.

@@ -133,9 +133,7 @@ class WireService::Connection : wire::Backend {
   }
 
   bool put(std::string_view key, std::string_view value) override {
-    if (!join() || !world_->put(key, value)) return false;
-    if (offers_groups()) own_puts_[std::string(key)] = value;
-    return true;
+    return join() && world_->put(key, value);
   }
 
   std::optional<std::string_view> get(std::string_view key) override {
@@ -203,22 +201,6 @@ class WireService::Connection : wire::Backend {
                    std::move(request));
   }
 
-  bool offers_groups() override { return service_.groups_.has_value(); }
-
-  void meet(std::vector<int> ranks, int tag) override {
-    if (!join()) return;
-    std::string records;
-    for (const auto& [key, value] : own_puts_) store::append_record(records, {key, value});
-    const auto finish =
-        later([world = world_, tag](wire::Session& session, const exchange::Answer& all) {
-          if (all) world->reveal(*all);
-          session.finish_meeting(tag, all.has_value());
-        });
-    if (alone_ || !offers_groups())
-      return finish(alone_ ? exchange::Answer(records) : std::nullopt);
-    service_.groups_->arrive(std::move(ranks), tag, records, finish);
-  }
-
   void protocol_error(std::string_view what) override {
     if (called_) node_.notice(rules::wording::bad_request(rank_, context_.step().node_name, what));
     close();
@@ -240,7 +222,6 @@ class WireService::Connection : wire::Backend {
   io::Channel channel_;
   wire::Session session_;
   bool fencing_ = false;
-  std::map<std::string, std::string> own_puts_;  // for barriers among some ranks
   std::optional<WireWorld::AttributeKey> awaited_;
   // For the trace, in which a request comes before its replies.
   std::string request_, replies_;

@@ -1,7 +1,7 @@
 // The PMI-1 and PMI-2 server of a node.
 #pragma once
 
-#include "pmishim/agent/services/wire_groups.hpp"
+#include "pmishim/agent/services/context.hpp"
 #include "pmishim/agent/services/wire_world.hpp"
 
 namespace mpicheck::agent {
@@ -14,9 +14,6 @@ class WireService {
 
   // Throws if the kernel cannot keep other users off the port.
   void open_port();
-  void offer_groups() {
-    if (!groups_) groups_.emplace(context_);
-  }
 
   // Serves the rank on `socket` or, if that is empty, on the port, and returns the variables that
   // lead it there. Its requests wait for the roster.
@@ -38,7 +35,6 @@ class WireService {
   Context& context_;
   std::shared_ptr<WireWorld> world_;  // unless each process is alone
   std::map<rules::ProcessId, std::shared_ptr<Connection>> connections_;
-  std::optional<WireGroups> groups_;
   std::optional<io::Listener> port_listener_;
   int port_ = 0;
 };

@@ -99,6 +99,7 @@ void examine(Facts& facts, const Image& image) {
     facts.reads_task_number =
         runtime->object.elf != target.elf && target.elf->mentions("SLURM_PROCID");
     find_services(facts, image);
+    if (facts.spawn_call.empty()) facts.spawn_call = target.spawn_call;
     facts.never_collects = never_collects(*runtime->object.elf);
     facts.slurm_library = find_slurm_library(*runtime, image);
   }

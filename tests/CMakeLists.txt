@@ -2,7 +2,7 @@ find_package(Boost REQUIRED CONFIG COMPONENTS unit_test_framework)
 
 add_executable(unit_tests unit/base_test.cpp unit/batch_test.cpp unit/check_test.cpp unit/exchange_test.cpp
                unit/launch_test.cpp unit/loop_test.cpp unit/main.cpp unit/port_test.cpp
-               unit/container_test.cpp unit/farm_test.cpp unit/shell_test.cpp
+               unit/container_test.cpp unit/family_test.cpp unit/farm_test.cpp unit/shell_test.cpp
                unit/wire_test.cpp)
 target_link_libraries(unit_tests PRIVATE io check rules srun_input store wire
                       Boost::unit_test_framework)

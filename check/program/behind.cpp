@@ -48,6 +48,7 @@ void look_for_mpi4py(Target& target, const Environment& env) {
   target.mpi4py = module;
   target.sight = std::max(target.sight, always ? Sight::Written : Sight::Possible);
   if (target.separate_work.empty()) target.separate_work = code.separate_work;
+  target.spawn_call = code.spawn_call;
 }
 
 // With `separate_work` as a whole clause, and the place of its first argument in its command.

@@ -99,6 +99,11 @@ class Walk {
     for (const auto& statement : statements) {
       starts_by_hand_ |= any(statement.tokens, [](auto& token) { return token.is("rc"); }) &&
                          any(statement.tokens, [](auto& token) { return token.is("initialize"); });
+      for (const python::Token& token : statement.tokens) {
+        if (token.is("MPIPoolExecutor") || token.is("Spawn") || token.is("Spawn_multiple")) {
+          code_.spawn_call = token.text;
+        }
+      }
       // A statement that is only a string is documentation.
       code_.names_launcher |= statement.tokens.size() > 1 && any(statement.tokens, [](auto& token) {
                                 return token.kind == python::Token::Kind::String &&

@@ -15,6 +15,7 @@ struct PythonCode {
   Imports imports_mpi = Imports::Never;
   std::string separate_work;  // as in "farm.py uses SLURM_PROCID"
   bool names_launcher = false;
+  std::string spawn_call;  // such as MPIPoolExecutor
 
   static PythonCode read(const Words& command, const Words& package_folders, python::Role role);
 };

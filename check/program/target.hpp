@@ -29,6 +29,7 @@ struct Target {
   size_t typed_wrappers = 0;  // how many of those stand in the command itself, before any script
   Edits edits;                // what the wrappers do to the environment
   std::string mpi4py;         // the module, if this is a Python that imports it
+  std::string spawn_call;     // in that Python code
   std::string missing_interpreter;  // of a script
   bool reads_arguments = false;     // other arguments could lead to another target
 

@@ -11,7 +11,7 @@ from typing import Optional, Sequence
 
 from benchmark.chart import draw_chart
 from harness.cluster import Cluster, Word
-from harness.mpis import Program, Workshop, conda_prefix, environment_for, flags_for
+from harness.mpis import Program, Workshop, conda_prefix, environment_for, flags_for, own_mpiexec
 
 BRIDGE = "--mpi-check=bridge"
 # Each MPI with the types under which plain Slurm runs it on an even layout.
@@ -140,6 +140,18 @@ def mpi_init(bench: Bench) -> None:
             bench.mpi_init(mpi, nodes, each)
 
 
+def spawn(bench: Bench) -> None:
+    heading("Spawn", "MPI", "Children", "Bridge", "Its own mpiexec", "Gain")
+    for mpi in ("mpich-3.2", "mpich-4.3", "openmpi", "openmpi-4.1", "openmpi-5.0", "intel-2021"):
+        program = bench.shop.program(mpi, "mpi_spawn.c")
+        for count in (1, 7):
+            command: list[Word] = [program.path, f"time={count}"]
+            times = bench.race({"ours": ["salloc", "--quiet", "-N1", "-n8", "srun", "-n1", BRIDGE, *command],
+                                "mpiexec": [*own_mpiexec(mpi, 1), *command]}, program.env)
+            ours, theirs = times["ours"]["inside"], times["mpiexec"]["inside"]
+            row(mpi, str(count), f"{ours:.0f}", f"{theirs:.0f}", ratio(theirs, ours))
+
+
 def check(bench: Bench) -> None:
     heading("The check", "Work", "mpi-check", "Reference", "Share of the reference")
     for mpi, kinds in MPIS.items():
@@ -176,7 +188,7 @@ def simulated(simulation: Path) -> None:
 
 
 def main() -> None:
-    on_four_nodes = {part.__name__: part for part in (wire_up, other_clients, mpi_init, check)}
+    on_four_nodes = {part.__name__: part for part in (wire_up, other_clients, mpi_init, spawn, check)}
     everything = [*on_four_nodes, "wide", "simulated"]
     parser = argparse.ArgumentParser(prog="benchmark.sh", description=__doc__)
     parser.add_argument("--prefix", type=Path, required=True, help=argparse.SUPPRESS)

@@ -22,6 +22,10 @@ def assert_broken(result, text="", tasks=4):
     assert fault_in(result, tasks) is not None and text in result.stdout + result.stderr, shown(result)
 
 
+def assert_lines(result, lines):
+    assert result.returncode == 0 and sorted(result.stdout.splitlines()) == sorted(lines), shown(result)
+
+
 def messages(result):
     """The ID of each message of ours, in order."""
     return re.findall(r"mpi-check: .*\[([a-z-]+)\]$", result.stderr, re.MULTILINE)

@@ -1,24 +1,13 @@
 """Names, connections and sessions within a step, beside each MPI's own mpiexec."""
 
 import pytest
-from expect import messages, shown
+from expect import assert_lines, messages, shown
 
-from harness.mpis import DEBIAN_PACKAGES, conda_prefix
+from harness.mpis import own_mpiexec
 
 APART = ("-N2", "--ntasks-per-node=2")
 CONNECTED = ["0 got 4", "1 got 2", "2 got 4", "3 got 2"]
 GROUPED = ["0 got 6 2 4", "1 got 6 4 2", "2 got 6 2 4", "3 got 6 4 2"]
-
-
-def under_own_mpiexec(cluster, mpi, program):
-    mpiexec = f"mpiexec.{mpi}" if mpi in DEBIAN_PACKAGES else conda_prefix(mpi) / "bin/mpiexec"
-    crowded = {"OMPI_MCA_rmaps_base_oversubscribe": 1, "OMPI_MCA_plm_rsh_agent": "false",
-               "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe"}
-    return cluster.run(mpiexec, "-n", 4, program.path, env={**crowded, **program.env}, timeout=30)
-
-
-def assert_lines(result, lines):
-    assert result.returncode == 0 and sorted(result.stdout.splitlines()) == lines, shown(result)
 
 
 @pytest.mark.parametrize("mpi, source, lines", [
@@ -28,19 +17,21 @@ def assert_lines(result, lines):
     ("openmpi-5.0", "mpi_connect.c", CONNECTED),
     ("mpich-4.3", "mpi_sessions.c", GROUPED),
     ("mpich-5.0", "mpi_sessions.c", GROUPED),
+    pytest.param("openmpi-5.0", "mpi_sessions.c", GROUPED, marks=pytest.mark.sanitized),
 ])
 def test_as_under_mpiexec(cluster, shop, mpi, source, lines):
     program = shop.program(mpi, source)
-    assert_lines(under_own_mpiexec(cluster, mpi, program), lines)
+    assert_lines(cluster.run(*own_mpiexec(mpi, 4), program.path, timeout=30), lines)
     for kind in ("none", "pmix"):
         result = cluster.run("srun", *APART, f"--mpi={kind}", "--mpi-check", program.path, timeout=30)
         assert_lines(result, lines)
 
 
-def test_a_group_of_open_mpi_fails_at_once(cluster, shop):
-    program = shop.program("openmpi-5.0", "mpi_sessions.c").path
-    result = cluster.run("srun", *APART, "--mpi-check", program, timeout=30)
-    assert result.returncode != 0 and messages(result)[-1] == "abort", shown(result)
+def test_a_group_is_made_while_the_other_ranks_do_without(cluster, shop):
+    command = [shop.program("openmpi-5.0", "mpi_subset.c").path, cluster.work / "made"]
+    for launcher in (own_mpiexec("openmpi-5.0", 4), ("srun", *APART, "--mpi=pmi2", "--mpi-check")):
+        assert_lines(cluster.run(*launcher, *command, timeout=30), ["1 got 4", "3 got 4"])
+        command[1].unlink()
 
 
 def test_a_match_is_bridged_for_what_slurm_cannot_serve(cluster, shop):

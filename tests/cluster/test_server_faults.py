@@ -116,16 +116,6 @@ def test_a_program_that_reads_no_app_number_stays(cluster, shop):
     assert not messages(result) and not was_bridged(result)
 
 
-@pytest.mark.parametrize("position", [0, 1])
-def test_no_program_loses_spawn_for_an_app_number(cluster, shop, position):
-    code = (SOURCES / "mpi_hello.c").read_text() + "void* unused = MPI_Comm_spawn;"
-    programs = [shop.program("mpich-3.2").path]
-    programs.insert(position, shop.compile("may-spawn", code, *flags_for("mpich-3.2")))
-    result = cluster.run("srun", "--mpi=pmi2", "--mpi-check", *two_programs(cluster, *programs))
-    assert_world(result)
-    assert messages(result) == ["app-number"] and not was_bridged(result)
-
-
 def copy_of_libpmi(shop, name, release=None):
     """A folder with this Slurm's libpmi. With `release` it stands in for what an upgrade leaves
     behind: its version is rewritten, and its plugins are gone."""

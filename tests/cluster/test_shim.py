@@ -130,21 +130,10 @@ def test_a_soft_limit_on_file_sizes_does_not_bind_the_table(cluster, api2):
     passed(cluster.run("prlimit", "--fsize=4096:", "srun", *UNEVEN, "--mpi-check", api2))
 
 
-@pytest.mark.parametrize("mpi", ["mpich-3.2", "mpich-4.3", "openmpi"])
-def test_spawn_is_refused_at_once(cluster, shop, mpi):
-    result = cluster.run("srun", "-n2", "--mpi-check", shop.program(mpi, "mpi_spawn.c").path)
-    assert result.returncode != 0 and messages(result).count("spawn") == 1, shown(result)
-    assert "mpirun" in result.stderr
-
-
-def test_a_program_that_spawns_stays_on_a_matching_server(cluster, shop):
-    code = (SOURCES / "mpi_hello.c").read_text() + "void* unused = MPI_Comm_spawn;"
-    program = shop.compile("may-spawn", code, *flags_for("mpich-3.2"))
-    assert not was_bridged(cluster.run("srun", *UNEVEN, "--mpi=pmi2", "--mpi-check=bridge", program))
-
-
-def test_libpmi_answers_wrong_calls_as_slurms_does(cluster, shop):
-    program = shop.compile("pmi_codes", "pmi_codes.c", "-lpmi")
-    slurms, ours = (cluster.run("srun", "-n1", f"--mpi-check={mode}", program) for mode in ("off", "bridge"))
-    assert "PMI_Finalize(): 0" in slurms.stdout, shown(slurms)
+@pytest.mark.parametrize("api, kind", [("pmi", "none"), ("pmi2", "pmi2")])
+def test_wrong_calls_are_answered_as_by_slurms_library(cluster, shop, api, kind):
+    program = shop.compile(f"{api}_codes", f"{api}_codes.c", f"-l{api}")
+    slurms, ours = (cluster.run("srun", "-n1", f"--mpi={kind}", f"--mpi-check={mode}", program)
+                    for mode in ("off", "bridge"))
+    assert slurms.returncode == 0 and "_Finalize(): 0" in slurms.stdout, shown(slurms)
     assert ours.stdout.splitlines() == slurms.stdout.splitlines()

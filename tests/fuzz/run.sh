@@ -11,7 +11,7 @@ cc -shared -fPIC -s -Wl,-z,noseparate-code,--hash-style=both -xc - -o "$corpus/l
 seed 0 elf <"$corpus/linked"
 rm "$corpus/linked"
 seed 1 pmi1 <<<$'cmd=initack pmiid=0\ncmd=init pmi_version=1\ncmd=put key=k value=v\ncmd=get key=k'
-seed 1 spawn <<<$'mcmd=spawn\ntotspawns=1\nendcmd\ncmd=lookup_name service=s port=p\ncmd=abort exitcode=1'
+seed 1 spawn <<<$'cmd=lookup_name service=s port=p\ncmd=abort exitcode=1\nmcmd=spawn\narg1=a\ninfo_key_0=k\ninfo_val_0=v\nendcmd'
 seed 1 pmi2 <<<'23    cmd=fullinit;shim=TRUE;29    cmd=kvs-put;key=k;value=a;;b;21    cmd=ring;ring-left=a;'
 seed 2 store <<<'cmd=kvs-put;key=k;value=a;;b;|cmd=kvs-fence;thrid=1;|cmd=kvs-get;key=k;|cmd=get key=k|'
 seed 2 names <<<'cmd=name-publish;name=s;port=p;|cmd=lookup_name service=s|cmd=name-lookup;name=s;|'

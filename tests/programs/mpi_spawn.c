@@ -41,7 +41,7 @@ static void hear(MPI_Comm* children) {
   MPI_Comm_remote_size(*children, &count);
   for (int child = 0; own == 0 && child < count; ++child) {
     MPI_Recv(line, LINE, MPI_CHAR, child, 0, *children, MPI_STATUS_IGNORE);
-    printf("%s\n", line);
+    dprintf(1, "%s\n", line);
   }
   merge_and_part(children, 0);
 }
@@ -67,7 +67,7 @@ static void spawn_and_hear(MPI_Comm from, char* program, char** words, int count
   if (spawn(from, program, words, count, setting, &children) == MPI_SUCCESS) {
     hear(&children);
   } else if (rank == 0) {
-    printf("refused\n");
+    dprintf(1, "refused\n");
   }
 }
 
@@ -103,7 +103,7 @@ static void end_as(const char* how) {
   if (!strcmp(how, "abort")) MPI_Abort(MPI_COMM_WORLD, 42);
   if (!strcmp(how, "crash")) raise(SIGKILL);
   if (!strcmp(how, "exit")) _exit(3);
-  printf("waiting\n");
+  dprintf(1, "waiting\n");
   for (;;) pause();
 }
 
@@ -125,7 +125,7 @@ static int be_child(MPI_Comm parent, char** words) {
   MPI_Send(line, LINE, MPI_CHAR, 0, 0, parent);
   merge_and_part(&parent, 1);
   const int status = MPI_Finalize();
-  if (!strcmp(words[0], "late")) printf("outlived %d\n", sleep(1) + rank);
+  if (!strcmp(words[0], "late")) dprintf(1, "outlived %d\n", sleep(1) + rank);
   return status;
 }
 
@@ -134,7 +134,7 @@ static void act(char* name) {
   char* value = strchr(name, '=') ? strchr(name, '=') + 1 : "";
   char* plain[] = {name, NULL};
   if (!strcmp(name, "universe")) {
-    if (rank == 0) printf("universe %d\n", attribute(MPI_UNIVERSE_SIZE));
+    if (rank == 0) dprintf(1, "universe %d\n", attribute(MPI_UNIVERSE_SIZE));
   } else if (!strcmp(name, "words")) {
     spawn_and_hear(MPI_COMM_WORLD, self,
                    (char*[]){name, "two  words", ":", "-n", "a=b;c", "$HOME", "'\"", NULL}, 1,
@@ -160,13 +160,13 @@ static void act(char* name) {
     spawn_and_hear(MPI_COMM_WORLD, strrchr(self, '/') + 1, (char*[]){"path", NULL}, 1, name);
   } else if (!strncmp(name, "count=", 6)) {
     spawn_and_hear(MPI_COMM_WORLD, self, (char*[]){"count", NULL}, atoi(value), NULL);
+  } else if (!strncmp(name, "time=", 5)) {
+    const double start = MPI_Wtime();
+    REQUIRE(spawn(MPI_COMM_WORLD, self, plain, atoi(value), NULL, &children) == MPI_SUCCESS);
+    dprintf(1, "0 %f\n", MPI_Wtime() - start);
+    hear(&children);
   } else if (*value) {
     spawn_and_hear(MPI_COMM_WORLD, self, (char*[]){*name == 'h' ? "host" : "wdir", NULL}, 1, name);
-  } else if (!strcmp(name, "time")) {
-    const double start = MPI_Wtime();
-    REQUIRE(spawn(MPI_COMM_WORLD, self, plain, 2, NULL, &children) == MPI_SUCCESS);
-    if (rank == 0) printf("seconds %f\n", MPI_Wtime() - start);
-    hear(&children);
   } else {
     spawn_and_hear(MPI_COMM_WORLD, self, plain, 1, NULL);
   }
@@ -174,7 +174,6 @@ static void act(char* name) {
 
 int main(int argc, char** argv) {
   MPI_Comm parent;
-  setvbuf(stdout, NULL, _IOLBF, 0);
   MPI_Init(&argc, &argv);
   self = argv[0];
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);

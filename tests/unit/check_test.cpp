@@ -144,14 +144,14 @@ BOOST_AUTO_TEST_CASE(needs_of_a_program_with_no_mpi_in_sight) {
   BOOST_TEST((need({Mode::Bridge, true}) == Need::Nothing));
 }
 
-BOOST_AUTO_TEST_CASE(a_program_that_spawns_keeps_the_server_that_can) {
-  Facts facts = facts_with(mpich_family, {wire, pmix});
-  facts.calls_spawn = true;
-  const Plan on_pmi2 = plan_for(facts, two_nodes(Server::Pmi2), {Mode::Bridge, true});
-  BOOST_TEST((on_pmi2.need == Need::Slurm && on_pmi2.worse_on_bridge));
-  facts.runtimes[0].clients = {pmix};
-  const Plan on_pmix = plan_for(facts, two_nodes(Server::Pmix), {Mode::Bridge, true});
-  BOOST_TEST((on_pmix.need == Need::Either && !on_pmix.worse_on_bridge));
+BOOST_AUTO_TEST_CASE(a_program_that_spawns_gets_the_server_that_does_it_best) {
+  Facts facts = facts_with(mpich_family, {wire});
+  facts.spawn_call = "MPI_Comm_spawn";
+  Situation situation = two_nodes(Server::Pmi2);
+  BOOST_TEST((plan_for(facts, situation, {Mode::Fix, false}).need == Need::Either));
+  situation.ticket.reach = Reach::Meeting;
+  const Plan without_plugin = plan_for(facts, situation, {Mode::Bridge, true});
+  BOOST_TEST((without_plugin.need == Need::Slurm && without_plugin.worse_on_bridge));
 }
 
 BOOST_AUTO_TEST_CASE(faults_of_slurm_releases_that_no_package_offers) {

@@ -98,12 +98,43 @@ BOOST_AUTO_TEST_CASE(a_greeting_of_the_other_version_is_not_supported) {
              "47    cmd=initack-response;rc=1;errmsg=not supported;");
 }
 
-BOOST_AUTO_TEST_CASE(a_spawn_of_two_commands_gets_one_refusal) {
+BOOST_AUTO_TEST_CASE(a_spawn_of_two_commands_gets_one_answer) {
   FakeBackend server;
-  server.feed("mcmd=spawn\nnprocs=1\ntotspawns=2\nspawnssofar=1\nendcmd\n");
-  BOOST_TEST(server.output.empty());
-  server.feed("mcmd=spawn\nnprocs=1\ntotspawns=2\nspawnssofar=2\nendcmd\n");
-  BOOST_TEST((server.output == "cmd=spawn_result rc=1\n" && server.spawns == 1));
+  server.feed(
+      "mcmd=spawn\nnprocs=3\nexecname=a "
+      "b\ntotspawns=2\nspawnssofar=1\narg1=\narg2=x=1\ny\nargcnt=2\n"
+      "preput_num=1\npreput_key_0=k\npreput_val_0=v w\ninfo_num=0\nendcmd\n");
+  BOOST_TEST(server.spawns.empty());
+  server.feed(
+      "mcmd=spawn\nnprocs=1\nexecname=c\ntotspawns=2\nspawnssofar=2\nargcnt=0\n"
+      "info_num=1\ninfo_key_0=wdir\ninfo_val_0=/d\nendcmd\n");
+  BOOST_REQUIRE((server.spawns.size() == 1 && server.output.empty()));
+  const auto& [programs, preput] = server.spawns[0];
+  BOOST_REQUIRE(programs.size() == 2);
+  BOOST_TEST(
+      (programs[0].command == mpicheck::Words{"a b", "", "x=1\ny"} && programs[0].count == 3));
+  BOOST_TEST((programs[1].keys.at(0).value == "/d" && preput.at(0).value == "v w"));
+  server.session.finish_spawn("child");
+  BOOST_TEST(server.output == "cmd=spawn_result rc=0\n");
+}
+
+BOOST_AUTO_TEST_CASE(pmi2_carries_any_arguments_of_a_spawn) {
+  Draw draw;
+  for (int trial = 0; trial < 500; ++trial) {
+    Writer request(Version::Pmi2, "spawn");
+    std::vector<mpicheck::Words> commands(draw.number(1, 3));
+    for (mpicheck::Words& command : commands) {
+      request.add("subcmd", command.emplace_back(draw.text(6, "a;= \n"))).add("maxprocs", 1);
+      for (int index = 0, count = draw.number(0, 20); index < count; ++index) {
+        request.add("argv" + std::to_string(index), command.emplace_back(draw.text(6, "a;= \n")));
+      }
+    }
+    FakeBackend server;
+    server.feed(request.finish());
+    std::vector<mpicheck::Words> heard;
+    for (const auto& program : server.spawns.at(0).programs) heard.push_back(program.command);
+    BOOST_REQUIRE(heard == commands);
+  }
 }
 
 BOOST_AUTO_TEST_CASE(abort_codes) {

@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <mutex>
+
 #include "base/socket_owner.hpp"
 #include "pmishim/agent/services/pmix_job.hpp"
 #include "pmishim/agent/socket_hooks.hpp"
@@ -14,6 +16,24 @@ using exchange::Answer;
 using exchange::Group;
 
 PmixService* the_service = nullptr;
+
+// When a namespace is registered, libpmix repeats its open requests for data of that namespace, and
+// would free each twice (pmix_pending_nspace_requests in pmix_server_get.c of 4.2.2 and 5.0.7).
+class OpenRequests {
+ public:
+  bool add(void* token) {
+    const std::lock_guard<std::mutex> hold(lock_);
+    return tokens_.insert(token).second;
+  }
+  void remove(void* token) {
+    const std::lock_guard<std::mutex> hold(lock_);
+    tokens_.erase(token);
+  }
+
+ private:
+  std::mutex lock_;
+  std::set<void*> tokens_;
+} open_requests;
 
 std::string make_first(const Words& folders) {
   const auto made = std::find_if(folders.begin(), folders.end(), [](const std::string& folder) {
@@ -86,11 +106,16 @@ struct Upcalls {
 
   static pmix_status_t direct_modex(const pmix_proc_t* name, const pmix_info_t* /*info*/,
                                     size_t /*count*/, pmix_modex_cbfunc_t callback, void* token) {
+    if (!open_requests.add(token)) return PMIX_SUCCESS;
     return post(PMIX_SUCCESS, [&] {
       return [owners = the_service->kin_.members_of(name, 1), callback, token] {
-        if (!owners) return reply_to(callback, token)(std::nullopt);
+        const auto reply = [callback, token](Answer data) {
+          open_requests.remove(token);
+          reply_to(callback, token)(std::move(data));
+        };
+        if (!owners) return reply(std::nullopt);
         the_service->trace(fmt::format("a rank asks: PMIx data of rank {}", owners->front().rank));
-        the_service->kin_.fetch(owners->front(), reply_to(callback, token));
+        the_service->kin_.fetch(owners->front(), reply);
       };
     });
   }

@@ -53,6 +53,7 @@ add_library(check STATIC
   program/triage.cpp
   program/wrappers.cpp
   site/node_facts.cpp
+  site/plugstack.cpp
   site/slurm_conf.cpp
   site/slurm_files.cpp
   site/slurm_library.cpp

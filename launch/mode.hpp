@@ -8,10 +8,12 @@
 
 namespace mpicheck {
 
-enum class Mode : uint8_t { Off, Warn, Strict, Fix, Bridge };
+enum class Mode : uint8_t { Off, Audit, Warn, Strict, Fix, Bridge };
 
-constexpr std::array<std::string_view, 5> mode_names = {"off", "warn", "strict", "fix", "bridge"};
+constexpr std::array<std::string_view, 6> mode_names = {"off",    "audit", "warn",
+                                                        "strict", "fix",   "bridge"};
 constexpr const char* mode_variable = "SLURM_MPI_CHECK";
+constexpr const char* mute_variable = "SLURM_MPI_CHECK_MUTE";
 
 inline std::string name_of(Mode mode) {
   return std::string(mode_names.at(static_cast<size_t>(mode)));
@@ -25,7 +27,7 @@ inline std::optional<Mode> parse_mode(std::string_view text) {
 
 inline std::string unknown_mode(std::string_view text, std::string_view source) {
   return "unknown mode \"" + printable(text) + "\" in " + std::string(source) +
-         "; use fix, strict, warn, bridge or off";
+         "; use fix, strict, warn, audit, bridge or off";
 }
 
 }  // namespace mpicheck

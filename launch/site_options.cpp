@@ -1,30 +1,107 @@
 #include "launch/site_options.hpp"
 
-namespace mpicheck {
+#include <fnmatch.h>
+#include <unistd.h>
 
-SiteOptions SiteOptions::parse(const Words& arguments) {
-  constexpr std::string_view default_key = "default=";
-  SiteOptions site;
-  for (const std::string& typed : arguments) {
-    const std::string argument = lower(trim(typed));
-    if (starts_with(argument, default_key)) {
-      const std::string_view value = trim(typed).substr(default_key.size());
-      if (const auto mode = parse_mode(value)) {
-        site.default_mode = *mode;
-      } else {
-        site.errors.push_back(unknown_mode(value, "plugstack.conf (default=)"));
-      }
-    } else if (one_of(argument, {"prolog_safe=checked", "prolog_safe=always"})) {
-      site.always_prolog_safe = ends_with(argument, "always");
-    } else if (argument == "log=syslog") {
-      site.syslog = true;
-    } else if (!argument.empty()) {
-      site.errors.push_back("unknown argument \"" + printable(trim(typed)) +
-                            "\" in plugstack.conf; use default=MODE, prolog_safe=checked|always "
-                            "or log=syslog");
+#include "base/search_path.hpp"
+#include "base/system.hpp"
+
+namespace mpicheck {
+namespace {
+
+constexpr size_t most_words = 64;  // of a command, among which a program is looked for
+
+void set_mode(SiteOptions& site, Mode& mode, const std::string& key, const std::string& value,
+              Mode most) {
+  const auto chosen = parse_mode(value);
+  if (chosen && *chosen <= most) {
+    mode = *chosen;
+  } else {
+    site.errors.push_back(chosen ? key + "= in plugstack.conf takes only off, audit or warn"
+                                 : unknown_mode(value, "plugstack.conf (" + key + "=)"));
+  }
+}
+
+// A list that is left empty by mistake admits nobody.
+void add_names(SiteOptions& site, std::optional<Words>& list, const std::string& key,
+               const std::string& value) {
+  const Words names = split(lower(value), ",\"");
+  if (names.empty())
+    site.errors.push_back(key + "= in plugstack.conf names nothing; its list must have no spaces");
+  extend(list ? *list : list.emplace(), names);
+}
+
+void add_exemptions(SiteOptions& site, const std::string& value) {
+  for (std::string pattern : split(value, ",\"")) {
+    while (pattern.size() > 1 && ends_with(pattern, "/")) pattern.pop_back();
+    if (starts_with_any(pattern, {"/", "*"})) {
+      site.exempt.push_back(pattern);
+    } else {
+      site.errors.push_back("exempt= in plugstack.conf needs a whole path, not \"" +
+                            printable(pattern) + "\"");
     }
   }
+}
+
+bool take(SiteOptions& site, const std::string& key, const std::string& value) {
+  if (key == "default") {
+    set_mode(site, site.default_mode, key, value, Mode::Bridge);
+  } else if (key == "otherwise") {
+    set_mode(site, site.scope.otherwise, key, value, Mode::Warn);
+  } else if (one_of(key, {"partitions", "partition"})) {
+    add_names(site, site.scope.partitions, key, value);
+  } else if (one_of(key, {"accounts", "account"})) {
+    add_names(site, site.scope.accounts, key, value);
+  } else if (one_of(key, {"users", "user"})) {
+    add_names(site, site.scope.users, key, value);
+  } else if (key == "exempt") {
+    add_exemptions(site, value);
+  } else if (key == "mute") {
+    extend(site.errors, site.manner.mute(value, "mute= in plugstack.conf"));
+  } else if (key == "help") {
+    site.manner.help = value;
+  } else if (key == "prolog_safe" && one_of(lower(value), {"checked", "always"})) {
+    site.always_prolog_safe = lower(value) == "always";
+  } else if (key == "log" && lower(value) == "syslog") {
+    site.syslog = true;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+SiteOptions SiteOptions::parse(const Words& arguments) {
+  SiteOptions site;
+  for (const std::string& typed : arguments) {
+    const std::string argument(trim(typed));
+    const size_t equals = std::min(argument.find('='), argument.size());
+    const std::string value = argument.substr(std::min(equals + 1, argument.size()));
+    if (argument.empty() || take(site, lower(argument.substr(0, equals)), value)) continue;
+    site.errors.push_back("unknown argument \"" + printable(argument) +
+                          "\" in plugstack.conf; see man spank_mpi_check");
+  }
   return site;
+}
+
+// A program may be installed on the nodes alone. A file that is here and cannot run is only input.
+bool SiteOptions::exempts(const Words& words, const Environment& env) const {
+  const auto matches = [this](const std::string& path) {
+    return any(exempt, [&](const std::string& pattern) {
+      return fnmatch(pattern.c_str(), path.c_str(), FNM_LEADING_DIR) == 0;
+    });
+  };
+  for (size_t index = 0; !exempt.empty() && index < std::min(words.size(), most_words); ++index) {
+    const std::string& word = words[index];
+    const std::string path = contains(word, "/") ? word : resolve_like_shell(word, env);
+    const bool is_input = exists(path) && (access(path.c_str(), X_OK) != 0 || exists(path + "/."));
+    if (!starts_with(word, "-") && !path.empty() && !is_input &&
+        (matches(path) || matches(real_path(path)))) {
+      return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace mpicheck

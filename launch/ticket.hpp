@@ -4,7 +4,8 @@
 #include <tuple>
 
 #include "base/environment.hpp"
-#include "launch/mode.hpp"
+#include "launch/scope.hpp"
+#include "report/manner.hpp"
 
 namespace mpicheck {
 
@@ -51,6 +52,8 @@ struct Ticket {
   bool terminal = false;     // --pty
   bool keeps_going = false;  // -K0 or --no-kill
   Reach reach = Reach::None;
+  Scope scope;  // of the mode, if that is the site's default
+  Manner manner;
 
   // From slurmstepd.
   bool mixed = false;           // ranks may run different programs
@@ -70,11 +73,15 @@ struct Ticket {
 
   auto fields() {
     return std::tie(mode, asked, typed_none, multi_prog, own_input, terminal, keeps_going, reach,
-                    mixed, speaks, syslog, argv0_replaced, app, birth_fd, ledger_fd, doorbell_fd,
-                    host_root_fd, host_network, installation, node_address, socket_token,
-                    scratch_token);
+                    scope, manner, mixed, speaks, syslog, argv0_replaced, app, birth_fd, ledger_fd,
+                    doorbell_fd, host_root_fd, host_network, installation, node_address,
+                    socket_token, scratch_token);
   }
 
+  void set_mode(Mode chosen) {
+    mode = chosen;
+    manner.silent = chosen == Mode::Audit;
+  }
   bool is_spawned() const { return birth_fd >= 0; }
 
   std::string text() const;

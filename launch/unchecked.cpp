@@ -10,7 +10,8 @@ Message unchecked(std::string cause) {
   return {Kind::Unchecked, Severity::Warning, std::move(cause), {}, {}, Action::RanUnchecked};
 }
 
-void run_unchecked(Ledger* ledger, const Environment& env, bool speaks, const std::string& cause) {
+void run_unchecked(Ledger* ledger, const Environment& env, bool speaks, const Manner& manner,
+                   const std::string& cause) {
   using Stage = Ledger::Stage;
   if (ledger) {
     ledger->take_turn();
@@ -21,7 +22,7 @@ void run_unchecked(Ledger* ledger, const Environment& env, bool speaks, const st
     ledger->end_turn();
     if (ledger->stage() == Stage::Excused) return;
   }
-  if (speaks) write_all(STDERR_FILENO, render(unchecked(cause)));
+  if (speaks) write_all(STDERR_FILENO, render({unchecked(cause)}, manner));
 }
 
 }  // namespace mpicheck::launch

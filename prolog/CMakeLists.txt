@@ -10,6 +10,8 @@ add_executable(mpi-check
   validator/node.cpp
   validator/node_checks.cpp
   validator/prolog.cpp
+  validator/report/entry.cpp
+  validator/report/report.cpp
   validator/run.cpp)
 target_link_libraries(mpi-check PRIVATE check CLI11::CLI11)
 target_link_options(mpi-check PRIVATE -static)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace mpicheck {
@@ -79,5 +80,6 @@ enum class Kind : uint8_t { MPI_CHECK_KINDS(MPI_CHECK_KIND_NAME) };
 #undef MPI_CHECK_KIND_NAME
 
 std::string_view id_of(Kind kind);
+std::optional<Kind> kind_with_id(std::string_view id);
 
 }  // namespace mpicheck

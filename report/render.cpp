@@ -22,6 +22,10 @@ std::string describe_edits(const Edits& edits) {
   return join(actions, ", ");
 }
 
+bool is_repaired(const Message& message) {
+  return message.action == Action::Edited || message.action == Action::Bridged;
+}
+
 std::string describe_action(const Message& message) {
   switch (message.action) {
     case Action::Edited:
@@ -51,7 +55,7 @@ std::string painted(std::string_view text, Severity severity, bool colour) {
 }
 
 std::string render(const Message& message, bool colour) {
-  const bool repaired = message.action == Action::Edited || message.action == Action::Bridged;
+  const bool repaired = is_repaired(message);
   std::string text = "mpi-check: ";
   if (!repaired && message.action != Action::RanUnchecked) {
     text += painted(name_of(message.severity), message.severity, colour) + ": ";
@@ -66,10 +70,15 @@ std::string render(const Message& message, bool colour) {
   return text;
 }
 
-std::string render(const Messages& messages) {
+std::string render(const Messages& messages, const Manner& manner) {
   std::string text;
-  for (const Message& message : messages) text += render(message);
-  return text;
+  bool may_need_help = false;
+  for (const Message& message : messages) {
+    if (manner.hides(message)) continue;
+    text += render(message);
+    may_need_help |= !is_repaired(message) && !manner.help.empty();
+  }
+  return may_need_help ? text + "  For help: " + printable(manner.help) + "\n" : text;
 }
 
 std::string render_trace(std::string_view speaker, std::string_view text) {

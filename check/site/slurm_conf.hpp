@@ -1,4 +1,5 @@
-// slurm.conf and plugstack.conf, read from their files. The controller is never called.
+// slurm.conf, read from its files as Slurm reads it (src/common/parse_config.c). The controller is
+// never called.
 #pragma once
 
 #include <map>
@@ -14,22 +15,21 @@ class SlurmConf {
   SlurmConf beside(const std::string& name) const;
 
   const std::string& path() const { return path_; }  // empty if there is none
-  // Keys in any case. Prolog and Epilog may be given several times.
+  // Keys in any case. For most, Slurm takes only the last value.
   const Words& all(std::string_view key) const;
   std::string get(std::string_view key) const { return all(key).empty() ? "" : all(key).back(); }
 
-  // The words of each plugin line.
-  std::vector<Words> plugstack() const;
   std::string plugstack_path() const;
 
  private:
   static SlurmConf read(const std::string& path);
+  void read_file_at(const std::string& path);
+  void include(std::string name, const std::string& includer);
+  void read_setting(std::string_view line);
 
   std::string path_;
   std::map<std::string, Words> values_;
+  size_t files_ = 0;
 };
-
-// The lines of one of Slurm's configuration files, with comments dropped and includes followed.
-Words configuration_lines(const std::string& path);
 
 }  // namespace mpicheck

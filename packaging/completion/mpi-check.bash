@@ -6,19 +6,19 @@ _mpi_check() {
   [[ $before == = ]] && before=${COMP_WORDS[COMP_CWORD - 2]}
   [[ $word == = ]] && word=
   case $COMP_CWORD:${COMP_WORDS[1]}:$before:$word in
-    1:*) choices="inspect run node prolog --help --version" ;;
+    1:*) choices="inspect run node report prolog --help --version" ;;
     *:inspect:--mpi:*) choices="none pmi2 pmix cray_shasta" ;;
-    *:run:--mode:*) choices="fix strict warn bridge off" ;;
+    *:run:--mode:*) choices="fix strict warn audit bridge off" ;;
     *:inspect:*:-*) choices="--mpi --tasks-per-node --symbols --json --help" ;;
     *:run:*:-*) choices="--mode --help" ;;
-    *:node:*) choices="--json --help" ;;
+    *:report:*:-* | *:node:*) choices="--json --help" ;;
   esac
   if [[ -n $choices ]]; then
     mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
   else
     # What is inspected need not be executable.
     local actions=(-c)
-    [[ ${COMP_WORDS[1]} == inspect ]] && actions+=(-f)
+    [[ ${COMP_WORDS[1]} == inspect || ${COMP_WORDS[1]} == report ]] && actions+=(-f)
     mapfile -t COMPREPLY < <(compgen "${actions[@]}" -- "$word")
   fi
 }

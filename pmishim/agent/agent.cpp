@@ -12,7 +12,7 @@ using exchange::Choice;
 
 // A step on one node needs no network, so where the hub beside srun is in doubt it has its own.
 Reach reach_for(const Ticket& ticket, const Step& step, const Environment& env) {
-  if (ticket.mode == Mode::Warn) return Reach::None;
+  if (ticket.mode <= Mode::Warn) return Reach::None;
   if (step.layout.nodes() == 1) return Reach::Sure;
   const bool cannot_meet = ticket.reach == Reach::Meeting && find_slurm_libpmi(env).empty();
   return cannot_meet ? Reach::None : ticket.reach;
@@ -40,7 +40,7 @@ void Agent::begin(const launch::Ask& ask) {
   env_ = ask.env;
   settings_ = Settings::from(env_, &bad_settings_);
   inspector_ = std::make_unique<Inspector>(step);
-  const exchange::Join join{settings_, step.node_list, ticket_.keeps_going};
+  const exchange::Join join{settings_, step.node_list, ticket_.keeps_going, {}, ticket_.manner};
   node_ = std::make_unique<rules::Node>(
       static_cast<Port&>(*this),
       rules::Setup{step, reach_for(ticket_, step, env_), ticket_.mixed, ticket_.terminal,
@@ -56,8 +56,8 @@ void Agent::begin(const launch::Ask& ask) {
         std::make_unique<Uplink>(loop_, node_->setup(), *node_->offshoot(), ask.birth->serial);
   }
   const int cpus = ask.birth ? ask.birth->cpus_per_task : env_.number("SLURM_CPUS_PER_TASK", 1);
-  context_ =
-      std::make_unique<Context>(Context{loop_, worker_, *node_, cpus, Allocation::of_job(env_, cpus)});
+  context_ = std::make_unique<Context>(
+      Context{loop_, worker_, *node_, cpus, Allocation::of_job(env_, cpus)});
   context_->spawn = [this](Parent parent, SpawnRequest request) {
     spawn(std::move(parent), std::move(request));
   };
@@ -75,8 +75,7 @@ void Agent::begin(const launch::Ask& ask) {
 
 void Agent::spawn(Parent parent, SpawnRequest request) {
   if (!spawner_) {
-    spawner_ =
-        std::make_unique<Spawner>(*context_, *hub_, find_slurm_command("srun", env_));
+    spawner_ = std::make_unique<Spawner>(*context_, *hub_, find_slurm_command("srun", env_));
   }
   const pid_t task = tasks_.process_of(parent.rank);
   spawner_->spawn(std::move(parent), task, std::move(request));
@@ -99,7 +98,7 @@ void Agent::inspected(size_t task, const Ticket& ticket, Inspection inspection) 
     trace(fmt::format("rank {}: {}", tasks_.step().local_ranks[task], waiting_[task].summary));
   }
   // Under warn each task that speaks has an agent of its own, which changes nothing.
-  if (ticket.mode == Mode::Warn) {
+  if (ticket.mode <= Mode::Warn) {
     start_task(task, Choice::Slurm, Messages(plan.on_slurm));
     log_findings();
     return leave();
@@ -170,7 +169,7 @@ void Agent::trace(const std::string& text) {
 }
 
 void Agent::say(const Message& message) {
-  write_all(launch::voice_fd, render(message));
+  write_all(launch::voice_fd, render({message}, ticket_.manner));
 }
 
 // Where there is no srun to tell. Our own tasks go even if the controller cannot be reached.

@@ -68,7 +68,9 @@ Inspection Inspector::inspect(const launch::Ask& ask) {
                                name_of(assessment.verdict), situation.served,
                                name_of(ask.ticket.mode), describe(plan.need));
   const auto line = [&](const Messages& messages, const char* action) {
-    return messages.empty() ? "" : log_line(facts, situation, assessment, step_, action);
+    if (messages.empty() || !ask.ticket.syslog) return std::string();
+    return log_line(facts, situation, assessment, step_, action,
+                    treatment_under_fix(facts, situation, assessment));
   };
   result.log_on_slurm = line(plan.on_slurm, plan.need == Need::Refusal ? "refused" : "ran");
   result.log_on_bridge = line(plan.on_call.empty() ? plan.on_bridge : plan.on_call,

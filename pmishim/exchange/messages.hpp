@@ -36,7 +36,8 @@ struct Join {
   std::string node_list;
   bool keeps_going = false;  // the user wants the step to outlive a rank that dies
   Reach reach = Reach::Sure;
-  auto fields() { return std::tie(settings, node_list, keeps_going, reach); }
+  Manner manner;
+  auto fields() { return std::tie(settings, node_list, keeps_going, reach, manner); }
 };
 
 struct Vote {

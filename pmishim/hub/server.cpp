@@ -86,7 +86,8 @@ void Server::finish() {
 }
 
 void Server::say(const Message& message) {
-  write_text(outlet_.voice_fd, render(message));
+  const std::string text = render({message}, hub_ ? hub_->census().join.manner : Manner{});
+  if (!text.empty()) write_text(outlet_.voice_fd, text);
 }
 
 void Server::trace(const std::string& text) {

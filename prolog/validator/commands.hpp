@@ -31,6 +31,7 @@ int inspect_inside(const std::string& encoded);
 int inspect(const Words& command, const InspectOptions& options);
 int run(const Words& command, const std::string& mode);
 int node(bool json);
+int report(const Words& files, bool json);
 int prolog(const Words& command);
 
 Installation own_installation();

@@ -52,10 +52,14 @@ int dispatch(int argc, char** argv) {
   std::string mode;
   CLI::App* running =
       add_program_command(app, "run", "Under srun: check and bridge PROGRAM without the plugin");
-  running->add_option("--mode", mode, "fix (the default), strict, warn, bridge or off");
+  running->add_option("--mode", mode, "fix (the default), strict, warn, audit, bridge or off");
 
   CLI::App* checking_node = app.add_subcommand("node", "Is this node fit to launch MPI?");
   checking_node->add_flag("--json", options.json, "Print one line of JSON");
+  Words logs;
+  CLI::App* reporting = app.add_subcommand("report", "Count the jobs in the site's log");
+  reporting->add_option("FILE", logs, "Lines from syslog or journalctl; standard input by default");
+  reporting->add_flag("--json", options.json, "Print one line of JSON");
   app.add_subcommand("prolog", "For a Prolog, SrunProlog (pass \"$@\") or TaskProlog script");
 
   // SrunProlog's arguments are the user's command, whatever they look like.
@@ -75,8 +79,9 @@ int dispatch(int argc, char** argv) {
     return fine;
   }
   if (app.get_subcommands().empty()) {
-    return usage_error("name a command: inspect, run, node or prolog; see --help");
+    return usage_error("name a command: inspect, run, node, report or prolog; see --help");
   }
+  if (*reporting) return report(logs, options.json);
   if (*checking_node) return node(options.json);
   if (!*inspecting && !*running) return prolog({});
 

@@ -9,7 +9,7 @@
 namespace mpicheck::validator {
 
 int node(bool json) {
-  const Findings findings = check_node(Environment::current(), own_installation());
+  const Findings findings = check_node(Environment::current(), own_installation(), Purpose::Advice);
   const bool unfit = any(findings, [](auto& one) { return one.severity == Severity::Error; });
   const bool unknown = any(findings, [](auto& one) { return one.kind == Kind::NoSlurmConf; });
   const std::string verdict = unfit ? "unfit" : unknown ? "undetermined" : "fit";

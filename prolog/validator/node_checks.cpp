@@ -7,11 +7,22 @@
 
 #include "base/process.hpp"
 #include "check/findings/findings.hpp"
+#include "check/site/plugstack.hpp"
 #include "check/site/slurm_files.hpp"
 #include "launch/site_options.hpp"
 
 namespace mpicheck::validator {
 namespace {
+
+struct Report {
+  Findings findings;
+  Severity of_lesser_fault;  // one that is not certain to break launches on this node
+
+  void add(Finding finding, bool breaks_launches) {
+    if (!breaks_launches) finding.severity = std::min(finding.severity, of_lesser_fault);
+    findings.push_back(std::move(finding));
+  }
+};
 
 std::string find_in(const Words& folders, const std::string& name) {
   for (std::string path : folders) {
@@ -20,65 +31,79 @@ std::string find_in(const Words& folders, const std::string& name) {
   return name;
 }
 
-void check_plugin_file(const std::string& path, const Words& folders, Findings& out) {
+// Slurm goes on without an optional plugin, and ours without its other parts.
+void check_plugin_file(const PluginLine& line, const Words& folders, Report& out) {
+  const std::string path = find_in(folders, line.plugin());
   const auto plugin = ElfFile::open(path);
   const Installation installation = Installation::beside(path);
   const std::string built_for = release_of(*plugin);
   const std::string slurm = installed_release(folders);
   if (!plugin->good()) {
-    out.push_back({Kind::PluginUnloadable,
-                   Severity::Error,
-                   "the plugin " + path + " " + plugin->problem(),
-                   {path},
-                   "Install it, or correct the path in plugstack.conf."});
+    out.add({Kind::PluginUnloadable,
+             Severity::Error,
+             "the plugin " + path + " " + plugin->problem(),
+             {path},
+             "Install it, or correct the path in plugstack.conf."},
+            line.is_required());
   } else if (!slurm.empty() && built_for != slurm) {
-    out.push_back(
+    out.add(
         {Kind::PluginRelease,
          Severity::Error,
          fmt::format("the plugin was built for Slurm {}, but this node has {}", built_for, slurm),
          {path},
-         "Rebuild the plugin against this Slurm."});
+         "Rebuild the plugin against this Slurm."},
+        line.is_required());
   } else if (access(installation.launcher().c_str(), X_OK) != 0 ||
              access(installation.agent().c_str(), X_OK) != 0 ||
              access(installation.hub().c_str(), X_OK) != 0) {
-    out.push_back({Kind::PluginUnloadable,
-                   Severity::Error,
-                   "the launcher, the agent or the hub is not beside the plugin",
-                   {installation.folder},
-                   "Name the installed plugin, or a link to it, rather than a copy."});
+    out.add({Kind::PluginUnloadable,
+             Severity::Error,
+             "the launcher, the agent or the hub is not beside the plugin",
+             {installation.folder},
+             "Name the installed plugin, or a link to it, rather than a copy."},
+            false);
   }
 }
 
+Words mistakes_in(const SiteOptions& site, const SlurmConf& conf) {
+  Words mistakes = site.errors;
+  for (const std::string& name : site.scope.partitions.value_or(Words())) {
+    if (!any(conf.all("PartitionName"),
+             [&](const std::string& known) { return lower(known) == name; })) {
+      mistakes.push_back("partitions= names \"" + name + "\", which slurm.conf does not have");
+    }
+  }
+  return mistakes;
+}
+
 // False if the plugin is not enabled.
-bool check_plugin(const SlurmConf& conf, const Words& folders, Findings& out) {
-  const auto is_ours = [](const std::string& word) { return contains(word, "spank_mpi_check"); };
-  size_t lines = 0;
-  for (const Words& line : conf.plugstack()) {
-    if (!any(line, is_ours)) continue;
-    Words problems;
-    if (line.size() < 2 || !is_ours(line[1]) || !one_of(line[0], {"optional", "required"})) {
-      problems.emplace_back("the line must begin with \"optional\" and the plugin's path");
-    } else {
-      check_plugin_file(find_in(folders, line[1]), folders, out);
-      problems = SiteOptions::parse({line.begin() + 2, line.end()}).errors;
+bool check_plugin(const SlurmConf& conf, const Words& folders, Report& out) {
+  const std::vector<PluginLine> lines = our_plugstack_lines(conf.plugstack_path());
+  size_t read = 0;
+  for (const PluginLine& line : lines) {
+    Words problems = {line.obstacle};
+    if (line.obstacle.empty()) {
+      check_plugin_file(line, folders, out);
+      problems = mistakes_in(SiteOptions::parse(line.arguments()), conf);
+      if (++read > 1) problems.emplace_back("the plugin is listed twice");
     }
-    if (++lines > 1) problems.emplace_back("the plugin is listed twice");
     for (const std::string& problem : problems) {
-      out.push_back({Kind::PlugstackLine,
-                     Severity::Error,
-                     problem,
-                     {conf.plugstack_path() + ": " + join(line, " ")},
-                     "Correct the line."});
+      out.add({Kind::PlugstackLine,
+               Severity::Error,
+               problem,
+               {line.file + ": " + join(line.words, " ")},
+               "Correct the line."},
+              false);
     }
   }
-  if (lines == 0) {
-    out.push_back({Kind::PluginNotEnabled,
-                   Severity::Info,
-                   "the plugin is not in plugstack.conf",
-                   {conf.plugstack_path()},
-                   "`srun mpi-check run PROGRAM` works without it."});
+  if (lines.empty()) {
+    out.findings.push_back({Kind::PluginNotEnabled,
+                            Severity::Info,
+                            "the plugin is not in plugstack.conf",
+                            {conf.plugstack_path()},
+                            "`srun mpi-check run PROGRAM` works without it."});
   }
-  return lines > 0;
+  return !lines.empty();
 }
 
 // Why the loader would not load a library; empty if it would.
@@ -106,12 +131,14 @@ std::string libpmix_of(const ElfFile& plugin) {
 }
 
 // `srun --mpi=list` only lists file names.
-void check_mpi_plugins(const SlurmConf& conf, const Words& folders, Findings& out) {
+void check_mpi_plugins(const SlurmConf& conf, const Words& folders, Report& out) {
   const auto shell = ElfFile::open("/bin/sh");
   const auto load = [&](const std::string& path) {
     return Image(path, "/bin/sh", shell, {}, Occasion::Inspection, path);
   };
   const Words types = installed_mpi_types(folders);
+  const std::string chosen = conf.get("MpiDefault");
+  const std::string chosen_file = real_path(find_in(folders, "mpi_" + chosen + ".so"));
   Words seen;
   for (const std::string& type : types) {
     const std::string path = real_path(find_in(folders, "mpi_" + type + ".so"));
@@ -126,44 +153,54 @@ void check_mpi_plugins(const SlurmConf& conf, const Words& folders, Findings& ou
     }
     if (reasons.empty()) continue;
     reasons.insert(reasons.begin(), path);
-    out.push_back({Kind::MpiPlugin, Severity::Error,
-                   fmt::format("Slurm lists --mpi={}, but cannot load it", type), reasons,
-                   ends_with(reasons.back(), "libpmix.so is missing")
-                       ? "Install libpmix-dev or pmix-devel, which have the name that Slurm opens."
-                       : "Install the missing library, or remove the plugin."});
+    // Cray's libraries may be found by variables of slurmd's, which a Prolog does not get.
+    out.add({Kind::MpiPlugin, Severity::Error,
+             fmt::format("Slurm lists --mpi={}, but cannot load it", type), reasons,
+             ends_with(reasons.back(), "libpmix.so is missing")
+                 ? "Install libpmix-dev or pmix-devel, which have the name that Slurm opens."
+                 : "Install the missing library, or remove the plugin."},
+            path == chosen_file && type != "cray_shasta");
   }
-  const std::string chosen = conf.get("MpiDefault");
   if (!chosen.empty() && !types.empty() && !has(types, chosen) && chosen != "openmpi") {
-    out.push_back({Kind::MpiPlugin,
-                   Severity::Error,
-                   "MpiDefault=" + chosen + " is not installed",
-                   {"installed: " + join(types, ", ")},
-                   "Install it, or choose another."});
+    out.findings.push_back({Kind::MpiPlugin,
+                            Severity::Error,
+                            "MpiDefault=" + chosen + " is not installed",
+                            {"installed: " + join(types, ", ")},
+                            "Install it, or choose another."});
   }
 }
 
-void check_scripts(const SlurmConf& conf, Findings& out) {
+// Prolog and Epilog take wildcards, and from Slurm 24.05 on several lines.
+Words scripts_in(const SlurmConf& conf, std::string_view key, const std::string& release) {
+  const bool is_roots = one_of(key, {"Prolog", "Epilog"});
+  Words paths;
+  for (const std::string& value :
+       is_roots&& parse_version(release) >= Version{24, 5} ? conf.all(key) : Words{conf.get(key)}) {
+    if (starts_with(value, "/")) extend(paths, is_roots ? matching_files(value) : Words{value});
+  }
+  return paths;
+}
+
+void check_scripts(const SlurmConf& conf, const std::string& release, Report& out) {
   for (const std::string_view key :
        {"Prolog", "Epilog", "TaskProlog", "TaskEpilog", "SrunProlog", "SrunEpilog"}) {
-    for (const std::string& pattern : conf.all(key)) {
-      for (const std::string& path :
-           starts_with(pattern, "/") ? matching_files(pattern) : Words()) {
-        // All but the first two run as the job's user, or as its group at best.
-        const mode_t wanted = one_of(key, {"Prolog", "Epilog"}) ? S_IXUSR : S_IXGRP | S_IXOTH;
-        struct stat status {};
-        const bool found = stat(path.c_str(), &status) == 0;
-        if ((found && S_ISREG(status.st_mode) && (status.st_mode & wanted) != 0) ||
-            (!found && errno == EACCES)) {
-          continue;
-        }
-        // srun's scripts need to be only where srun runs.
-        out.push_back(
-            {Kind::PrologScript,
-             starts_with(key, "Srun") ? Severity::Warning : Severity::Error,
-             fmt::format("the {} {} {}", key, path, found ? "is not executable" : "does not exist"),
-             {conf.path()},
-             "Install it with mode 755, or remove the setting."});
+    for (const std::string& path : scripts_in(conf, key, release)) {
+      // All but the first two run as the job's user, or as its group at best.
+      const mode_t wanted = one_of(key, {"Prolog", "Epilog"}) ? S_IXUSR : S_IXGRP | S_IXOTH;
+      struct stat status {};
+      const bool found = stat(path.c_str(), &status) == 0;
+      if ((found && S_ISREG(status.st_mode) && (status.st_mode & wanted) != 0) ||
+          (!found && errno == EACCES)) {
+        continue;
       }
+      // srun's scripts need to be only where srun runs.
+      out.add(
+          {Kind::PrologScript,
+           starts_with(key, "Srun") ? Severity::Warning : Severity::Error,
+           fmt::format("the {} {} {}", key, path, found ? "is not executable" : "does not exist"),
+           {conf.path()},
+           "Install it with mode 755, or remove the setting."},
+          key == "TaskProlog");
     }
   }
 }
@@ -182,24 +219,26 @@ void check_shm(const NodeFacts& node, Findings& out) {
   findings::shm_space(node, static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)), out);
 }
 
-void check_topology(const Environment& env, const Installation& installation, Findings& out) {
+void check_topology(const Environment& env, const Installation& installation, Report& out) {
   const Captured run = capture({installation.agent(), "topology"}, env.select({"HWLOC_"}), 4000);
   const Words lines = split(run.output, "\n");
   const Words counts = split(lines.empty() ? "" : lines.back(), " ");
   const bool loaded = run.finished && run.exit_code == 0 && counts.size() == 3;
   if (loaded && lines.size() == 1 && !has(counts, "0")) return;
   // A slow answer may only mean that a job is loading the node.
-  out.push_back({Kind::Topology, !loaded && run.finished ? Severity::Error : Severity::Warning,
-                 loaded ? "hwloc finds this node's topology incomplete or inconsistent"
-                        : "the agent cannot start, or hwloc cannot read this node's topology",
-                 lines.empty() ? Words{installation.agent()} : lines,
-                 "Run lstopo, and check HWLOC_XMLFILE, /sys and the firmware's tables."});
+  out.add({Kind::Topology, !loaded && run.finished ? Severity::Error : Severity::Warning,
+           loaded ? "hwloc finds this node's topology incomplete or inconsistent"
+                  : "the agent cannot start, or hwloc cannot read this node's topology",
+           lines.empty() ? Words{installation.agent()} : lines,
+           "Run lstopo, and check HWLOC_XMLFILE, /sys and the firmware's tables."},
+          false);
 }
 
 }  // namespace
 
-Findings check_node(const Environment& env, const Installation& installation) {
-  Findings out;
+Findings check_node(const Environment& env, const Installation& installation, Purpose purpose) {
+  Report report{{}, purpose == Purpose::Draining ? Severity::Warning : Severity::Error};
+  Findings& out = report.findings;
   const SlurmConf conf = SlurmConf::load(env);
   const Words folders = find_plugin_folders(conf, env);
   bool enabled = false;
@@ -210,10 +249,10 @@ Findings check_node(const Environment& env, const Installation& installation) {
                    {"SLURM_CONF=" + env.get("SLURM_CONF")},
                    "Set SLURM_CONF to its path."});
   } else {
-    enabled = check_plugin(conf, folders, out);
-    check_scripts(conf, out);
+    enabled = check_plugin(conf, folders, report);
+    check_scripts(conf, installed_release(folders), report);
   }
-  check_mpi_plugins(conf, folders, out);
+  check_mpi_plugins(conf, folders, report);
   if (!enabled && find_slurm_libpmi(env).empty()) {
     out.push_back({Kind::NoLibpmi,
                    Severity::Warning,
@@ -225,7 +264,7 @@ Findings check_node(const Environment& env, const Installation& installation) {
   const NodeFacts node = NodeFacts::measure();
   check_shm(node, out);
   findings::locked_memory(node, out);
-  check_topology(env, installation, out);
+  check_topology(env, installation, report);
   return out;
 }
 

@@ -6,7 +6,9 @@
 
 namespace mpicheck::validator {
 
-// An error is a fault of the node that no user can cause.
-Findings check_node(const Environment& env, const Installation& installation);
+// For draining, only a fault that is certain to break launches on this node is an error.
+enum class Purpose { Advice, Draining };
+
+Findings check_node(const Environment& env, const Installation& installation, Purpose purpose);
 
 }  // namespace mpicheck::validator

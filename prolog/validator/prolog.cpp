@@ -13,9 +13,8 @@ namespace {
 
 struct Checked {
   Assessment assessment;
-  Mode mode;
   bool may_be_meant;   // the program may never start, or its tasks may be a farm
-  std::string report;  // what the step's own check says, or would under "warn"
+  std::string report;  // what the check would say under "warn"
 };
 
 Checked check_command(const Words& command, const Environment& env, const char* counts_variable) {
@@ -24,20 +23,18 @@ Checked check_command(const Words& command, const Environment& env, const char* 
   const Facts facts = Facts::gather(command, env, Occasion::Inspection);
   const Assessment assessment = assess(facts, situation);
   Ticket ticket = Ticket::from(env);
-  const Mode mode = ticket.mode;
-  if (mode == Mode::Off) ticket.mode = Mode::Warn;
+  ticket.mode = Mode::Warn;
   const Plan plan = make_plan(facts, assessment, situation, ticket);
   const bool may_be_meant = facts.target.sight != Target::Sight::Direct ||
                             !sign_of_farm(facts, assessment, situation, ticket).empty();
-  return {assessment, mode, may_be_meant,
-          render(plan.need == Need::Bridge || plan.need == Need::Either ? plan.on_bridge
-                                                                        : plan.on_slurm)};
+  return {assessment, may_be_meant, render(plan.on_slurm, ticket.manner)};
 }
 
 // A non-zero exit drains the node, so nothing of the job's is looked at.
 int node_prolog(const Environment& env) {
   int status = fine;
-  for (const Finding& finding : check_node(env.select({"SLURM_CONF="}), own_installation())) {
+  for (const Finding& finding :
+       check_node(env.select({"SLURM_CONF="}), own_installation(), Purpose::Draining)) {
     if (finding.severity != Severity::Info) write_all(STDERR_FILENO, render(finding.message()));
     if (finding.severity == Severity::Error) status = would_fail;
   }
@@ -50,6 +47,7 @@ int task_prolog(Environment env) {
   command.insert(command.begin(),
                  env.find(handoff::program).value_or(env.get(handoff::shown_program)));
   if (command[0].empty() || env.number("SLURM_PROCID", 0) != 0) return fine;
+  if (Ticket::from(env).mode != Mode::Off) return fine;  // The step's own check speaks.
   restore_preload(env);
   for (const std::string& line :
        split(check_command(command, env, "SLURM_STEP_TASKS_PER_NODE").report, "\n")) {
@@ -61,9 +59,8 @@ int task_prolog(Environment env) {
 // A non-zero exit cancels the step. This host's libraries may differ from the nodes', so only a
 // wrong --mpi does that, and only in a step that the plugin will not check.
 int srun_prolog(const Words& command, const Environment& env) {
-  if (command.empty() || command[0].empty()) return fine;
+  if (command.empty() || command[0].empty() || Ticket::from(env).mode != Mode::Off) return fine;
   const Checked checked = check_command(command, env, "SLURM_TASKS_PER_NODE");
-  if (checked.mode != Mode::Off) return fine;
   // Separate copies under "none" may be what a task farm wants.
   const bool spared =
       checked.may_be_meant || (checked.assessment.outcome == Outcome::RunsAlone &&

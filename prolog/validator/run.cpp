@@ -6,6 +6,7 @@
 
 #include "launch/conversation.hpp"
 #include "prolog/validator/commands.hpp"
+#include "report/render.hpp"
 
 namespace mpicheck::validator {
 
@@ -18,10 +19,15 @@ int run(const Words& command, const std::string& mode) {
   Ticket ticket;
   const auto step = Step::from(env);
   const bool already_bridged = step && env.get(launch::bridged_variable) == step->id();
-  ticket.mode = already_bridged ? Mode::Off : *parsed;
+  ticket.set_mode(already_bridged ? Mode::Off : *parsed);
+  ticket.syslog = ticket.mode == Mode::Audit;
   ticket.asked = true;
   ticket.mixed = true;  // A script may hand each rank another program.
   ticket.speaks = env.number("SLURM_PROCID", 0) == 0;
+  for (const std::string& complaint : ticket.manner.mute(env.get(mute_variable), mute_variable)) {
+    if (ticket.speaks)
+      write_all(STDERR_FILENO, render({Kind::BadSetting, Severity::Warning, complaint}));
+  }
   ticket.terminal = env.has("SLURM_PTY_PORT");
   ticket.reach = Reach::Meeting;
   for (const char* name : handoff::all) env.unset(name);

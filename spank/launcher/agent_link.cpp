@@ -32,7 +32,7 @@ bool receive_exactly(int socket, std::string& bytes) {
 std::string socket_name(const Task& task, const Step& step) {
   const Ticket& ticket = task.ticket;
   // Under warn the agent answers one task and leaves.
-  const std::string token = ticket.mode == Mode::Warn     ? random_hex(24)
+  const std::string token = ticket.mode <= Mode::Warn     ? random_hex(24)
                             : ticket.socket_token.empty() ? task.env.get("SLURM_SRUN_COMM_PORT")
                                                           : ticket.socket_token;
   return "mpi-check." + step.id() + "." + std::to_string(step.node) + "." + token;
@@ -46,8 +46,8 @@ AgentLink::AgentLink(const Task& task, const Step& step, Ledger* ledger)
 // In a mixed step the other tasks' agent must hear of this one, whatever it runs.
 bool AgentLink::needs_agent(Look look) const {
   const Ticket& ticket = task_.ticket;
-  return ticket.is_spawned() || (ticket.mixed && ticket.mode != Mode::Warn) ||
-         !plainly_serial(task_.command, task_.env, ticket.asked && ticket.mode != Mode::Warn, look);
+  return ticket.is_spawned() || (ticket.mixed && ticket.mode > Mode::Warn) ||
+         !plainly_serial(task_.command, task_.env, ticket.asked && ticket.mode > Mode::Warn, look);
 }
 
 // Returns a connection to it, which is made first so that the agent has a caller however it ends.

@@ -18,7 +18,7 @@ namespace mpicheck::launcher {
 namespace {
 
 void apply(launch::Start start, Fd pmi_socket, Task& task) {
-  write_all(STDERR_FILENO, render(start.messages));
+  write_all(STDERR_FILENO, render(start.messages, task.ticket.manner));
   if (!start.command.empty()) task.command = std::move(start.command);
   if (start.connection == launch::Connection::Slurm) return task.env.apply(start.edits);
   if (start.connection == launch::Connection::BridgeByDescriptor) {
@@ -57,7 +57,7 @@ void check_and_watch(Task& task, const Step& step) {
     if (ticket.mode > Mode::Warn || ticket.speaks) check(task, step, for_agent());
   } catch (const std::exception& error) {
     if (ticket.is_spawned()) throw;  // Without its parent, it might do the parent's work again.
-    return launch::run_unchecked(for_agent(), task.env, ticket.speaks, error.what());
+    return launch::run_unchecked(for_agent(), task.env, ticket.speaks, ticket.manner, error.what());
   }
   if (!ledger) return;
   ledger->end_turn();

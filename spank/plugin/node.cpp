@@ -46,8 +46,10 @@ void set(spank_t spank, const char* name, const std::string& value) {
 
 // Batch and interactive steps serve no PMI; they only need their prologs kept safe.
 std::optional<Ticket> ticket_for_shell_step(const Environment& env) {
-  const Mode mode = parse_mode(env.get(mode_variable)).value_or(state().site.default_mode);
-  const bool wanted = mode != Mode::Off || state().site.always_prolog_safe;
+  const SiteOptions& site = state().site;
+  const Mode mode =
+      parse_mode(env.get(mode_variable)).value_or(site.scope.mode_for(env, site.default_mode));
+  const bool wanted = mode > Mode::Audit || site.always_prolog_safe;
   if (!wanted || env.get("LD_PRELOAD").empty() || env.has("SLURM_CONTAINER")) return std::nullopt;
   return Ticket{};
 }
@@ -81,9 +83,9 @@ void leave_task_alone(spank_t spank, const Environment& env) {
   if (!state().hidden_preload.empty()) set(spank, "LD_PRELOAD", state().hidden_preload);
   spank_unsetenv(spank, handoff::extra_preload);
   auto& ledger = state().ledger;
-  launch::run_unchecked(ledger && state().doorbell ? &*ledger : nullptr, env,
-                        env.number("SLURM_PROCID", 0) == 0,
-                        "cannot start " + state().installation.launcher());
+  launch::run_unchecked(
+      ledger && state().doorbell ? &*ledger : nullptr, env, env.number("SLURM_PROCID", 0) == 0,
+      state().ticket.value_or(Ticket{}).manner, "cannot start " + state().installation.launcher());
 }
 
 // No public header has this function, but every slurmstepd from 22.05 to 26.05 exports it.
@@ -119,7 +121,7 @@ void describe_task(spank_t spank, const LiveArgv& argv, const Environment& env, 
     ticket.mode = Mode::Warn;
   }
   ticket.speaks = rank == 0;
-  if (ticket.mode == Mode::Warn) {
+  if (ticket.mode <= Mode::Warn) {
     ticket.speaks |= has_lines
                          ? is_first_of_its_program(argv.slots[1], rank, can_prepend_argv ? 0 : 1)
                          : rank == ticket.app;
@@ -183,10 +185,15 @@ void prepare_step(spank_t spank) {
   }
   spank_unsetenv(spank, handoff::birth);
   if (!ticket) return;
+  ticket->set_mode(ticket->scope.mode_for(env, ticket->mode));
+  const bool guards_prologs = ticket->mode > Mode::Audit || shell_step ||
+                              state().site.always_prolog_safe || env.has(handoff::extra_preload);
+  // srun may have put the launcher into a --multi-prog file already.
+  if (ticket->mode == Mode::Off && !guards_prologs && !ticket->multi_prog) return;
 
   if (!shell_step) state().birth = env.get(handoff::birth);
   ticket->installation = state().installation.folder;
-  ticket->syslog = state().site.syslog;
+  ticket->syslog = state().site.syslog || ticket->mode == Mode::Audit;
   ticket->socket_token = random_hex(token_digits);
   ticket->scratch_token = random_hex(token_digits);
   // Held open, the launcher stays in reach when another plugin changes the mount namespace.
@@ -205,7 +212,7 @@ void prepare_step(spank_t spank) {
 
   // Emptied rather than unset, so that the launcher can tell when a prolog unsets it.
   const std::string preload = env.get("LD_PRELOAD");
-  if (!preload.empty() && preload.size() < longest_value) {
+  if (guards_prologs && !preload.empty() && preload.size() < longest_value) {
     state().hidden_preload = preload;
     set(spank, "LD_PRELOAD", "");
   }

@@ -70,6 +70,23 @@ SrunOptions typed_options(Words words, const Environment& env) {
   return SrunOptions::parse(words, env);
 }
 
+void choose_manner(Ticket& ticket, const Environment& env) {
+  ticket.manner = state().site.manner;
+  for (const std::string& complaint : ticket.manner.mute(env.get(mute_variable), mute_variable)) {
+    write_all(STDERR_FILENO, render({Kind::BadSetting, Severity::Warning, complaint}));
+  }
+}
+
+void choose_mode(Ticket& ticket, std::optional<Mode> users, const Words& words,
+                 const Environment& env) {
+  const SiteOptions& site = state().site;
+  const bool is_exempt =
+      !users && !words.empty() && site.exempts({words.begin() + 1, words.end()}, env);
+  ticket.asked = users.has_value();
+  ticket.set_mode(users.value_or(is_exempt ? Mode::Off : site.default_mode));
+  ticket.scope = users || is_exempt ? Scope{} : site.scope;
+}
+
 // Without a hub the nodes only warn.
 void open_hub(Ticket& ticket, int spare_ports) {
   auto& keeper = state().hub_keeper;
@@ -81,8 +98,9 @@ void open_hub(Ticket& ticket, int spare_ports) {
   } catch (const std::exception& error) {
     ticket.mode = Mode::Warn;
     write_all(STDERR_FILENO,
-              render(launch::unchecked(std::string("srun cannot start the step's hub: ") +
-                                       error.what())));
+              render({launch::unchecked(std::string("srun cannot start the step's hub: ") +
+                                        error.what())},
+                     ticket.manner));
   }
 }
 
@@ -120,7 +138,8 @@ void register_options(spank_t spank) {
   };
   add("mpi-check", "MODE",
       "[mpi-check] Check that the MPI program and --mpi agree. MODE is fix (if omitted: repair a "
-      "mismatch), strict (refuse it), warn (report it), bridge (always serve PMI) or off.",
+      "mismatch), strict (refuse it), warn (report it), audit (only log it), bridge (always serve "
+      "PMI) or off.",
       2, on_check);
   add("mpi-preload", "LIB[:LIB]",
       "[mpi-check] Preload libraries into the program alone, not its prologs and epilogs.", 1,
@@ -153,8 +172,8 @@ void mark_step() {
   const bool first_marked = !state().ticket;
 
   Ticket ticket = state().ticket.value_or(Ticket{});
-  ticket.mode = mode.value_or(state().site.default_mode);
-  ticket.asked = mode.has_value();
+  if (first_marked) choose_manner(ticket, env);
+  choose_mode(ticket, mode, words, env);
   if (first_marked) {
     ticket.typed_none = options.mpi ? *options.mpi == "none" : state().type_variable_was_none;
     ticket.multi_prog = options.multi_prog;
@@ -162,8 +181,8 @@ void mark_step() {
     ticket.terminal = options.pty;
     ticket.keeps_going = options.no_kill || options.ignores_bad_exit;
   }
-  const bool wanted =
-      ticket.mode != Mode::Off || state().site.always_prolog_safe || !preload.empty();
+  const bool wanted = ticket.mode != Mode::Off || ticket.scope.otherwise != Mode::Off ||
+                      state().site.always_prolog_safe || !preload.empty();
   // A step that Slurm's pmi2 spawned must stay on that server to find its parent.
   const bool left_alone = options.external_launcher || env.has("SLURM_EXTERNAL_LAUNCHER") ||
                           env.has("SLURM_CONTAINER") || env.has("SLURM_PMI2_SPAWNER_JOBID");

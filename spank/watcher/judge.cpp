@@ -97,8 +97,8 @@ void Judge::report(const Fault& fault, const std::string& evidence) {
     if (finding.about_server && !sign.empty() && !is_bridged()) word_for_farm(message, sign);
   }
   if (messages.empty()) return;
-  write_all(STDERR_FILENO, render(messages));
-  write_to_log(log_line(fault.facts, fault.situation, fault.assessment, step_, "ran"));
+  write_all(STDERR_FILENO, render(messages, brief_.ticket.manner));
+  write_to_log(log_line(fault.facts, fault.situation, fault.assessment, step_, "ran", "warn"));
 }
 
 }  // namespace mpicheck::watcher

@@ -3,12 +3,12 @@
 import json
 import re
 import shutil
-import subprocess
 
 import pytest
 from expect import UNEVEN, assert_world, messages, shown, system_library
 
 from harness.cluster import Cluster, wait_until
+from harness.syslog import syslog_of
 
 
 def node_report(cluster, env=None):
@@ -123,6 +123,26 @@ def test_prolog_drains_only_for_a_fault_of_the_node(prefix, shop):
             wait_until(lambda: "drain" in cluster.node_states(), "the drain")
 
 
+@pytest.mark.parametrize("settings, plugstack, hides_libpmix, drains", [
+    ("", "optional {plugin}", True, False),  # as on a stock Debian 12
+    ("MpiDefault=pmix", "optional {plugin}", True, True),
+    ("", "optional {plugin} defualt=fix", False, False),
+    ("", "optional /no/spank_mpi_check.so", False, False),
+    ("", "required /no/spank_mpi_check.so", False, True),
+    ("TaskEpilog=/no/epilog", "optional {plugin}", False, False),
+    ("TaskProlog=/no/prolog", "optional {plugin}", False, True),
+])
+def test_only_a_fault_that_breaks_launches_drains(cluster, settings, plugstack, hides_libpmix, drains):
+    cluster.set_plugstack(lines=[plugstack.format(plugin=cluster.plugin)])
+    conf = cluster.work / "faulty.conf"
+    conf.write_text(f"PlugStackConfig={cluster.dir}/etc/plugstack.conf\n{settings}\n")
+    with cluster.mounted(["n1"] * hides_libpmix, "--bind", "/dev/null", system_library("libpmix.so.2")):
+        assert node_report(cluster, {"SLURM_CONF": conf})[0] == "unfit"
+        result = cluster.run("mpi-check", "prolog", node="n1", user=0,
+                             env={"SLURM_CONF": conf, "SLURM_SCRIPT_CONTEXT": "prolog_slurmd"})
+    assert result.returncode == drains and messages(result), shown(result)
+
+
 def test_task_prolog(prefix, shop):
     hello = shop.program("mpich-3.2").path
     with with_script(prefix, "TaskProlog", "task-prolog.sh") as cluster:
@@ -132,7 +152,9 @@ def test_task_prolog(prefix, shop):
         matching = cluster.run("srun", *UNEVEN, "--mpi=pmi2", hello)
         assert_world(matching)
         assert "mpi-check" not in matching.stdout + matching.stderr
-        assert_world(cluster.run("srun", *UNEVEN, "--mpi-check", hello))
+        checked = cluster.run("srun", *UNEVEN, "--mpi-check", hello)
+        assert_world(checked)
+        assert (checked.stdout + checked.stderr).count("[pmi-mismatch]") == 1, shown(checked)
 
         forged = shutil.copy(hello, cluster.work / "a\nexport FORGED=1\nunset PATH")
         output = cluster.run("mpi-check", "prolog", env={"SLURM_SCRIPT_CONTEXT": "prolog_task",
@@ -158,25 +180,9 @@ def test_srun_prolog(prefix, shop):
         assert (result.returncode, result.stderr) == (0, ""), shown(result)
 
 
-SYSLOG = """import socket, sys
-log = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-log.bind(sys.argv[1])
-print(flush=True)
-while (line := log.recv(65536).decode()) != "end":
-    print(line, flush=True)
-"""
-
-
 def test_syslog_has_one_line_for_each_step_with_a_finding(cluster, shop):
-    # Each node gets a /dev in which /dev/log is this test's socket.
-    dev = shop.folder / "dev"
-    (dev / "shm").mkdir(parents=True)
-    (dev / "shm").chmod(0o1777)
-    subprocess.run(["cp", "-a", "/dev/null", "/dev/zero", "/dev/urandom", dev], check=True)
-    daemon = cluster.start("sh", "-c", 'umask 0; exec python3 -c "$0" "$1"', SYSLOG, dev / "log", user=0)
-    daemon.stdout.readline()
     hello = shop.program("mpich-3.2").path
-    with cluster.mounted(cluster.nodes, "--bind", dev, "/dev"):
+    with syslog_of(cluster) as log:
         cluster.run("srun", *UNEVEN, "--mpi-check", hello)
         cluster.set_plugstack("default=warn log=syslog")
         for options in ([], ["--mpi=pmi2"], ["--mpi-check"], ["--mpi-check=strict"]):
@@ -185,10 +191,7 @@ def test_syslog_has_one_line_for_each_step_with_a_finding(cluster, shop):
         for option in ("--mpi-check", "--mpi-check=strict"):
             for tool in (["perl", "-e", "exec @ARGV"], ["ldd"]):
                 cluster.run("srun", *UNEVEN, option, *tool, hello)
-    cluster.run("python3", "-c", f"import socket; socket.socket(1, 2).sendto(b'end', '{dev}/log')")
-    lines = [json.loads(line.split("mpi-check: ", 1)[1])
-             for line in cluster.finish(daemon).stdout.splitlines()
-             if "mpi-check: " in line]
+    lines = [json.loads(line.split("mpi-check: ", 1)[1]) for line in log]
     assert [(line["mode"], line["action"], line["findings"][0]["id"]) for line in lines] == [
         ("warn", "ran", "pmi-mismatch"), ("fix", "bridged", "pmi-mismatch"),
         ("strict", "refused", "pmi-mismatch")] * 2

@@ -47,7 +47,8 @@ def test_as_under_mpiexec(cluster, shop, mpi, kind, acts):
 @pytest.mark.parametrize("mpi", EACH_KIND)
 def test_children_are_steps_of_the_job_on_its_free_cpus(cluster, shop, mpi):
     program = spawner(shop, mpi).path
-    child = cluster.script("child.sh", f'echo "$SLURM_JOB_ID.$SLURM_STEP_ID $GIFT"; exec {program} "$@"')
+    child = cluster.script("child.sh", f'echo "$SLURM_JOB_ID.$SLURM_STEP_ID $GIFT"\n'
+                                       f'env | grep -e _BIRTH -e _HUB; exec {program} "$@"')
     parent = cluster.script("parent.sh", f'echo "$SLURM_JOB_ID"; GIFT=kept exec {program} "$@"')
     result = cluster.run(*SINGLE, parent, f"program={child}", "universe", "host=n2", "host=n1", "count=4",
                          "odd-words", "late")

@@ -123,7 +123,7 @@ def test_the_manual_and_the_completion_know_every_option(prefix):
         return output("bash", "-c", '. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _mpi_check; '
                       'echo "${COMPREPLY[*]}"', prefix / "share/bash-completion/completions/mpi-check",
                       "mpi-check", *words).split()
-    for command in ("inspect", "run", "node"):
+    for command in ("inspect", "run", "node", "report"):
         options = set(re.findall(r"^ +(?:-h,)?(--[a-z-]+)",
                                  output(prefix / "bin/mpi-check", command, "--help"),
                                  re.MULTILINE))

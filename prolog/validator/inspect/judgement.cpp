@@ -2,6 +2,7 @@
 
 #include "base/search_path.hpp"
 #include "check/findings/findings.hpp"
+#include "check/site/plugstack.hpp"
 #include "check/site/slurm_conf.hpp"
 #include "launch/site_options.hpp"
 
@@ -9,9 +10,10 @@ namespace mpicheck::validator {
 namespace {
 
 Mode default_mode_in(const SlurmConf& conf) {
-  for (const Words& line : conf.plugstack()) {
-    if (line.size() < 2 || !contains(line[1], "spank_mpi_check")) continue;
-    return SiteOptions::parse({line.begin() + 2, line.end()}).default_mode;
+  for (const PluginLine& line : our_plugstack_lines(conf.plugstack_path())) {
+    if (!line.obstacle.empty()) continue;
+    const SiteOptions site = SiteOptions::parse(line.arguments());
+    return site.scope.is_everyone() ? site.default_mode : site.scope.otherwise;
   }
   return Mode::Off;
 }

@@ -77,7 +77,7 @@ std::optional<Finding> missing_type(const Situation& situation) {
 
 Treatment treatment_of(const Judgement& judgement, const Ticket& ticket) {
   const Findings& findings = judgement.assessment.findings;
-  if (ticket.mode == Mode::Off) return Treatment::None;
+  if (ticket.mode <= Mode::Audit) return Treatment::None;
   const Plan plan = make_plan(judgement.facts, judgement.assessment, judgement.situation, ticket);
   if (plan.need == Need::Refusal || refuses(plan.on_call)) return Treatment::Refused;
   const bool is_bridged = plan.need == Need::Bridge || plan.need == Need::Either;

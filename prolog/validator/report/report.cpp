@@ -1,0 +1,143 @@
+// `mpi-check report`: counts the lines of the site's log.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+#include <fstream>
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <unordered_set>
+
+#include "check/json.hpp"
+#include "prolog/validator/commands.hpp"
+#include "prolog/validator/report/entry.hpp"
+
+namespace mpicheck::validator {
+namespace {
+
+constexpr size_t most_rows = 10;  // of each question, for people
+
+struct Question {
+  const char* id;
+  const char* title;
+  bool (*concerns)(const LogEntry& entry);
+};
+
+constexpr std::array<Question, 7> questions = {{
+    {"separate-copies", "Ran as separate copies",
+     [](const LogEntry& entry) { return entry.action == "ran" && entry.outcome == "runs-alone"; }},
+    {"would-be-repaired", "Would be repaired under fix",
+     [](const LogEntry& entry) { return entry.would_be("repair"); }},
+    {"would-be-refused", "Would be refused under fix",
+     [](const LogEntry& entry) { return entry.would_be("refuse"); }},
+    {"would-be-warned", "Would only get a warning under fix",
+     [](const LogEntry& entry) { return entry.would_be("warn"); }},
+    {"not-judged", "Could not be judged",
+     [](const LogEntry& entry) { return entry.verdict == "undetermined"; }},
+    {"bridged", "Were bridged", [](const LogEntry& entry) { return entry.action == "bridged"; }},
+    {"refused", "Were refused", [](const LogEntry& entry) { return entry.action == "refused"; }},
+}};
+
+struct Count {
+  std::unordered_set<std::string> jobs, steps;
+  void add(const std::string& step) {
+    if (steps.insert(step).second) jobs.insert(step.substr(0, step.find('.')));
+  }
+};
+
+struct Answer {
+  Count all;
+  std::map<std::pair<std::string, std::string>, Count> by_user_and_program;
+
+  // Those with the most jobs first.
+  auto rows() const {
+    std::vector<const decltype(by_user_and_program)::value_type*> rows;
+    rows.reserve(by_user_and_program.size());
+    for (const auto& row : by_user_and_program) rows.push_back(&row);
+    std::stable_sort(rows.begin(), rows.end(), [](auto* one, auto* other) {
+      return one->second.jobs.size() > other->second.jobs.size();
+    });
+    return rows;
+  }
+};
+
+struct Tally {
+  size_t lines = 0;
+  size_t other_lines = 0;
+  std::array<Answer, questions.size()> answers;
+
+  void read(const std::string& path) {
+    std::ifstream file;
+    if (path != "-") file.open(path);
+    std::istream& input = path == "-" ? std::cin : file;
+    for (std::string line; std::getline(input, line);) {
+      const auto entry = LogEntry::parse(line);
+      other_lines += !entry && !trim(line).empty() ? 1 : 0;
+      if (entry) add(*entry);
+    }
+    if (!input.eof()) throw UsageError("cannot read " + path + ": " + strerror(errno));
+  }
+
+  void add(const LogEntry& entry) {
+    ++lines;
+    for (size_t index = 0; index < questions.size(); ++index) {
+      if (!questions.at(index).concerns(entry)) continue;
+      answers.at(index).all.add(entry.step);
+      answers.at(index).by_user_and_program[{entry.user, entry.program}].add(entry.step);
+    }
+  }
+};
+
+std::string as_text(const Tally& tally) {
+  std::string text = fmt::format("Lines of mpi-check: {}. Other lines: {}.\n\n{:>7} {:>7}\n",
+                                 tally.lines, tally.other_lines, "Jobs", "Steps");
+  for (size_t index = 0; index < questions.size(); ++index) {
+    const Answer& answer = tally.answers.at(index);
+    text += fmt::format("{:>7} {:>7}  {}\n", answer.all.jobs.size(), answer.all.steps.size(),
+                        questions.at(index).title);
+    const auto rows = answer.rows();
+    for (size_t row = 0; row < std::min(rows.size(), most_rows); ++row) {
+      const auto& [who, count] = *rows[row];
+      text += fmt::format("{:>7} {:>7}    {:<12} {}\n", count.jobs.size(), count.steps.size(),
+                          printable(who.first), printable(who.second));
+    }
+    if (rows.size() > most_rows)
+      text += fmt::format("{:19}and {} more, which --json lists\n", "", rows.size() - most_rows);
+  }
+  return text;
+}
+
+std::string as_json_line(const Tally& tally) {
+  nlohmann::json result = {{"lines", tally.lines}, {"other_lines", tally.other_lines}};
+  for (size_t index = 0; index < questions.size(); ++index) {
+    const Answer& answer = tally.answers.at(index);
+    nlohmann::json programs = nlohmann::json::array();
+    for (const auto* row : answer.rows()) {
+      programs.push_back({{"user", row->first.first},
+                          {"program", row->first.second},
+                          {"jobs", row->second.jobs.size()},
+                          {"steps", row->second.steps.size()}});
+    }
+    result[questions.at(index).id] = {{"jobs", answer.all.jobs.size()},
+                                      {"steps", answer.all.steps.size()},
+                                      {"programs", std::move(programs)}};
+  }
+  return one_line(result) + "\n";
+}
+
+}  // namespace
+
+int report(const Words& files, bool json) {
+  if (files.empty() && isatty(STDIN_FILENO) != 0) {
+    return usage_error(
+        "name a log file, or pipe the log in: journalctl -t mpi-check | mpi-check report");
+  }
+  std::ios::sync_with_stdio(false);
+  Tally tally;
+  for (const std::string& path : files.empty() ? Words{"-"} : files) tally.read(path);
+  write_all(STDOUT_FILENO, json ? as_json_line(tally) : as_text(tally));
+  return fine;
+}
+
+}  // namespace mpicheck::validator

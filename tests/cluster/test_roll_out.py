@@ -1,0 +1,101 @@
+"""A site's first steps: audit, the report, a default for some jobs, and quieter messages."""
+
+import json
+import subprocess
+
+import pytest
+from expect import UNEVEN, assert_broken, assert_world, messages, shown
+
+from harness.cluster import JOB_USER, OTHER_USER
+from harness.syslog import syslog_of
+
+
+@pytest.fixture
+def hello(shop):
+    return shop.program("mpich-3.2").path
+
+
+def report(prefix, text, *options):
+    return subprocess.run([prefix / "bin/mpi-check", "report", *options], input=text, text=True,
+                          capture_output=True)
+
+
+def test_audit_changes_nothing_and_the_report_tells_what_fix_would(cluster, shop, prefix, hello):
+    (cluster.work / "farm.conf").write_text(f"* {hello}\n")
+    prolog = cluster.script("show-preload.sh", 'echo "print preload $LD_PRELOAD"')
+    launches = [[hello], ["--multi-prog", "farm.conf"], [cluster.script("names.sh", hello)],
+                [f"--task-prolog={prolog}", "--export=ALL,LD_PRELOAD=libm.so.6", "true"]]
+
+    def outcomes():
+        results = [cluster.run("srun", *UNEVEN, *words) for words in launches]
+        return [(one.returncode, sorted(one.stdout.splitlines()), one.stderr) for one in results]
+    cluster.set_plugstack(lines=[])
+    plain = outcomes()
+    cluster.set_plugstack("default=audit")
+    with syslog_of(cluster) as log:
+        assert outcomes() == plain
+        assert "mpi-check:" not in cluster.run("srun", *UNEVEN, shop.lost_program()).stderr
+    answer = json.loads(report(prefix, "\n".join(log), "--json").stdout)
+    jobs = {question: answer[question]["jobs"] for question in answer if "lines" not in question}
+    assert jobs == {"separate-copies": 3, "would-be-repaired": 1, "would-be-warned": 2, "would-be-refused": 1,
+                    "not-judged": 1, "bridged": 0, "refused": 0}, log
+    assert answer["would-be-repaired"]["programs"] == [
+        {"user": "jobuser", "program": str(hello), "jobs": 1, "steps": 1}]
+
+
+# As release 0.1.0 wrote it.
+FIRST_FORMAT = (
+    '{"action":"ran","findings":[{"evidence":["unrepaired, each task would run alone as rank 0 of 1"],'
+    '"id":"pmi-mismatch","message":"m","remedy":"r","severity":"error"}],"mode":"warn","outcome":"runs-alone",'
+    '"program":"./a\\u001b[2J","runtime":{"family":"mpich","library":"/l","name":"MPICH","version":"4.0.2"},'
+    '"served":"none","speaks":["pmi1"],"step":"7.STEP","uid":"1000","verdict":"mismatch"}')
+
+
+def test_the_report_reads_old_lines_among_others(prefix):
+    lines = [f"Jan  4 10:00:00 n1 mpi-check: {FIRST_FORMAT.replace('STEP', step)}\r\n" for step in "001"]
+    lines += ["\n", "kernel: {\"step\": 1}\n", FIRST_FORMAT[:99] + "\n",
+              FIRST_FORMAT.replace("pmi-mismatch", "missing-library").replace("7.STEP", "8.0")]
+    text = report(prefix, "".join(lines)).stdout
+    for row in ("Lines of mpi-check: 4. Other lines: 2.", "      2       3  Ran as separate copies",
+                "      1       2  Would be repaired under fix", "      1       1  Would be refused under fix",
+                "      1       2    1000         ./a\\x1b[2J"):
+        assert row in text.splitlines(), text
+    missing = report(prefix, "", "/no/log")
+    assert missing.returncode == 2 and "cannot read /no/log: No such file" in missing.stderr
+
+
+@pytest.mark.parametrize("scope, user, options, said", [
+    ("partitions=gpu,All users=jobuser", JOB_USER, ["--export=NONE"], "bridging"),
+    ("partitions=gpu", JOB_USER, [], None),
+    ("partitions=gpu", JOB_USER, ["--mpi-check"], "bridging"),
+    ("users=jobuser otherwise=warn", OTHER_USER, [], "warning"),
+    ("accounts=physics", JOB_USER, ["--account=physics"], "bridging"),
+    ("accounts=physics", JOB_USER, ["--account=biology"], None),
+    ("partitions= all", JOB_USER, [], "partitions= in plugstack.conf names nothing"),
+    ("exempt=/opt/*,{folder}/", JOB_USER, ["nice"], None),
+    ("exempt={folder}", JOB_USER, ["--mpi-check"], "bridging"),
+    ("exempt={folder}x,solver", JOB_USER, [], "bridging"),
+])
+def test_the_default_for_some_jobs(cluster, hello, scope, user, options, said):
+    cluster.set_plugstack("default=fix " + scope.format(folder=hello.parent))
+    result = cluster.run("srun", *UNEVEN, *options, hello, user=user)
+    assert_world(result) if said == "bridging" else assert_broken(result)
+    assert said in result.stderr if said else not result.stderr, shown(result)
+
+
+def test_node_names_a_partition_that_does_not_exist(cluster):
+    cluster.set_plugstack("default=fix partitions=all,gpus")
+    assert 'names "gpus", which slurm.conf does not have' in cluster.run("mpi-check", "node").stdout
+
+
+def test_muting_and_the_help_address(cluster, hello):
+    cluster.set_plugstack("default=warn help=HPC@example.org")
+    assert "  For help: HPC@example.org\n" in cluster.run("srun", *UNEVEN, hello).stderr
+    mute = {"SLURM_MPI_CHECK_MUTE": "PMI-mismatch, mismatch"}
+    assert messages(cluster.run("srun", *UNEVEN, hello, env=mute)) == ["bad-setting"]
+    cluster.set_plugstack("default=fix mute=pmi-mismatch help=HPC@example.org")
+    repaired = cluster.run("srun", *UNEVEN, hello)
+    assert_world(repaired)
+    assert not repaired.stderr
+    refused = cluster.run("srun", *UNEVEN, "--mpi-check=strict", hello)
+    assert messages(refused) == ["pmi-mismatch"] and refused.stderr.count("For help") == 1, shown(refused)

@@ -57,6 +57,10 @@ class Environment {
 
   // A variable that is already set keeps its place.
   void set(std::string_view name, std::string_view value);
+  // NAME=value.
+  void put(const std::string& entry) {
+    set(entry.substr(0, entry.find('=')), entry.substr(entry.find('=') + 1));
+  }
   void unset(std::string_view name);
   void apply(const Edits& edits);
 

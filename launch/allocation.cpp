@@ -11,17 +11,14 @@ Allocation Allocation::of_job(const Environment& env, int cpus_per_task) {
   const auto variable = [&](const std::string& name) {
     return env.find(name + "_HET_GROUP_0").value_or(env.get(name));
   };
-  Allocation allocation{variable("SLURM_JOB_NODELIST")};
-  if (const auto cpus = Layout::parse(variable("SLURM_JOB_CPUS_PER_NODE"), "")) {
-    for (const int count : cpus->tasks_per_node) {
-      allocation.slots.push_back(count / std::max(cpus_per_task, 1));
-    }
-  }
-  return allocation;
+  const auto cpus = Layout::parse(variable("SLURM_JOB_CPUS_PER_NODE"), "");
+  return {variable("SLURM_JOB_NODELIST"), cpus ? cpus->tasks_per_node : std::vector<int>(),
+          std::max(cpus_per_task, 1)};
 }
 
-int Allocation::size() const {
-  return std::accumulate(slots.begin(), slots.end(), 0);
+int Allocation::slots() const {
+  return std::accumulate(cpus.begin(), cpus.end(), 0,
+                         [this](int sum, int count) { return sum + count / cpus_per_task; });
 }
 
 }  // namespace mpicheck

@@ -51,9 +51,10 @@ struct Hello {
   Presence presence = Presence::Serving;
   std::string cause;    // of NoAgent
   uint32_t serial = 0;  // of a spawned step, which calls the hub of its family's first step too
+  std::optional<int> exit_code;  // for srun; such a caller says nothing else
 
   auto fields() {
-    return std::tie(proof, node, nodes, tasks, name, position, presence, cause, serial);
+    return std::tie(proof, node, nodes, tasks, name, position, presence, cause, serial, exit_code);
   }
 };
 
@@ -70,6 +71,9 @@ constexpr size_t greeting_limit = 1024;
 // no hub or it cannot be reached.
 bool excuse_node(const HubContact& hub, const Environment& env, int node, Presence presence,
                  const std::string& cause);
+
+// For a step of one task, which has no link to the hub beside srun. Returns when that has heard.
+void tell_exit_code(const HubContact& hub, const Environment& env, int exit_code);
 
 // The hub's descriptors: its listener, and a socket on which it reads the secret. On that it later
 // writes srun's exit code, if it ends the step, and it leaves when srun closes the other end.

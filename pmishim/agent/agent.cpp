@@ -56,8 +56,8 @@ void Agent::begin(const launch::Ask& ask) {
         std::make_unique<Uplink>(loop_, node_->setup(), *node_->offshoot(), ask.birth->serial);
   }
   const int cpus = ask.birth ? ask.birth->cpus_per_task : env_.number("SLURM_CPUS_PER_TASK", 1);
-  context_ = std::make_unique<Context>(
-      Context{loop_, worker_, *node_, cpus, Allocation::of_job(env_, cpus)});
+  context_ =
+      std::make_unique<Context>(Context{loop_, worker_, *node_, Allocation::of_job(env_, cpus)});
   context_->spawn = [this](Parent parent, SpawnRequest request) {
     spawn(std::move(parent), std::move(request));
   };
@@ -75,10 +75,14 @@ void Agent::begin(const launch::Ask& ask) {
 
 void Agent::spawn(Parent parent, SpawnRequest request) {
   if (!spawner_) {
-    spawner_ = std::make_unique<Spawner>(*context_, *hub_, find_slurm_command("srun", env_));
+    spawner_ = std::make_unique<Spawner>(*context_, *hub_, env_);
   }
   const pid_t task = tasks_.process_of(parent.rank);
   spawner_->spawn(std::move(parent), task, std::move(request));
+}
+
+void Agent::set_exit_code(int code) {
+  if (const auto& ledger = tasks_.ledger()) tell_exit_code(ledger->hub(), env_, code);
 }
 
 void Agent::ask(size_t task, launch::Ask call) {

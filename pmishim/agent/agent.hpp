@@ -1,6 +1,8 @@
 // The sockets, processes and clock around rules::Node, which makes all the decisions.
 #pragma once
 
+#include <csignal>
+
 #include "pmishim/agent/bridge.hpp"
 #include "pmishim/agent/inspector.hpp"
 #include "pmishim/agent/links/feed.hpp"
@@ -52,7 +54,11 @@ class Agent : rules::Node::Port, rules::Node::FamilyPort {
   void dial_family() override { family_->dial(hub_->way_to_family()); }
   void transmit_to_family(const exchange::Frame& frame) override { family_->transmit(frame); }
   void dismiss(Serial serial) override { spawner_->dismiss(serial); }
-  void kill_spawner(rules::ProcessId id) override { spawner_->kill_spawner(id); }
+  bool is_task(rules::ProcessId spawner) override {
+    return spawner_->process_of(spawner) == tasks_.process_of(tasks_.step().local_ranks[0]);
+  }
+  void set_exit_code(int code) override;
+  void kill_spawner(rules::ProcessId id) override { kill(spawner_->process_of(id), SIGKILL); }
   void kill_tasks() override { tasks_.kill_all(); }
 
   io::Loop& loop_;

@@ -27,6 +27,10 @@ Server::Server(io::Loop& loop, Fd listener, HubContact contact, const Settings& 
       ticker_(loop, [this] { tick(); }) {}
 
 void Server::greet(std::shared_ptr<io::Channel> channel, const Hello& hello) {
+  if (hello.exit_code) {
+    outlet_.set_exit_code(*hello.exit_code);
+    return io::retire(loop_, channel);
+  }
   if (hello.serial != 0) return greet_kin(std::move(channel), hello);
   const int node = hello.node;
   if (!hub_ && hello.nodes > 0 && static_cast<size_t>(hello.nodes) <= most_nodes) {

@@ -278,6 +278,14 @@ Message family_unreachable(const std::string& place) {
                 "The nodes must be able to call one another on a port of SrunPortRange.");
 }
 
+Message children_cut_short() {
+  return {Kind::Spawn,
+          Severity::Error,
+          "the step was ended while programs that it had spawned still ran",
+          {},
+          "If you did not cancel it, give srun --wait=0, or let the parent wait for them."};
+}
+
 Message stranger_to_family() {
   return {Kind::NotServed,
           Severity::Error,

@@ -56,6 +56,7 @@ Message child_left_mpi(const exchange::Departure& departure, const std::string& 
 Message spawned_step_ended(const std::string& program, const exchange::Departure& srun);
 Message parent_lost(int rank, const std::string& program);
 Message family_unreachable(const std::string& place);
+Message children_cut_short();
 Message stranger_to_family();
 Message other_group_format(const Version& client, const Version& server);
 // For what would end the step, where the step goes on.

@@ -22,10 +22,12 @@ void become_child(Task& task) {
       task.birth.emplace(decode<Birth>(read_file(descriptor_path(file.get())).value_or("")));
   const Birth::Program& program = birth.programs.at(task.ticket.app);
   task.command = program.command;
-  for (const std::string& entry : program.variables) {
-    task.env.set(entry.substr(0, entry.find('=')), entry.substr(entry.find('=') + 1));
-  }
-  checked(chdir(program.folder.c_str()), ("entering " + printable(program.folder)).c_str());
+  for (const std::string& entry : program.variables) task.env.put(entry);
+  // Any srun or sbatch of the child's would take the spawn's placement for its own.
+  for (const char* name : {"SLURM_DISTRIBUTION", "SLURM_ARBITRARY_NODELIST"}) task.env.unset(name);
+  const std::string place =
+      printable(program.folder) + " on node " + task.env.get("SLURMD_NODENAME");
+  checked(chdir(program.folder.c_str()), ("entering " + place).c_str());
   task.env.set("PWD", program.folder);
 }
 

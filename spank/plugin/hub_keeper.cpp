@@ -27,12 +27,12 @@ PortRange srun_port_range() {
 
 }  // namespace
 
-HubKeeper::HubKeeper(const Installation& installation, int spare)
+HubKeeper::HubKeeper(const Installation& installation, std::optional<int> spare)
     : command_{installation.hub()},
       env_(Environment::current().select({"SLURM_MPI_CHECK_TIMEOUT="})) {
   checked(access(command_[0].c_str(), X_OK), command_[0].c_str());
   const PortRange range = srun_port_range();
-  listener_ = listen_in_range(range, spare);
+  if (spare) listener_ = listen_in_range(range, *spare);
   if (!listener_) {
     listener_ = listen_anywhere();
     if (range.count() > 0) reach_ = Reach::Doubtful;

@@ -12,8 +12,8 @@ namespace mpicheck::plugin {
 
 class HubKeeper {
  public:
-  // Leaves `spare` ports of SrunPortRange to srun. Throws if there can be no hub.
-  HubKeeper(const Installation& installation, int spare);
+  // Leaves `spare` ports of SrunPortRange to srun, or all of them. Throws if there can be no hub.
+  HubKeeper(const Installation& installation, std::optional<int> spare);
   HubKeeper(const HubKeeper&) = delete;
   HubKeeper& operator=(const HubKeeper&) = delete;
 

@@ -104,6 +104,17 @@ void open_hub(Ticket& ticket, int spare_ports) {
   }
 }
 
+// A single task has its hub on its node, and calls this one only to set the exit code when a step
+// that it has spawned fails. Farms run thousands of them, so it takes no port of SrunPortRange.
+void open_hub_for_exit_code(const Ticket& ticket) try {
+  auto& keeper = state().hub_keeper;
+  if (ticket.mode <= Mode::Warn || keeper) return;
+  keeper = std::make_unique<HubKeeper>(state().installation, std::nullopt);
+  setenv(handoff::hub, encode_as_text(keeper->contact()).c_str(), 1);
+} catch (const std::exception&) {
+  return;  // The step does without.
+}
+
 // Slurm 22.05 and 23.02 expand --multi-prog before any hook runs on the node.
 void wrap_multi_prog(spank_t spank) {
   const LiveArgv argv(spank);
@@ -206,7 +217,7 @@ void prepare_launch(spank_t spank) {
   auto& ticket = state().ticket;
   if (!ticket) return;
   if (!can_prepend_argv && ticket->multi_prog) wrap_multi_prog(spank);
-  if (item(spank, S_JOB_TOTAL_TASK_COUNT) < 2) return;
+  if (item(spank, S_JOB_TOTAL_TASK_COUNT) < 2) return open_hub_for_exit_code(*ticket);
   // srun is yet to open two ports for every 48 nodes, and one each for --pty and --mpi=pmix.
   open_hub(*ticket, static_cast<int>((item(spank, S_JOB_NNODES) + 47) / 48 * 2 + 2));
   setenv(handoff::ticket, ticket->text().c_str(), 1);

@@ -46,7 +46,8 @@ def test_audit_changes_nothing_and_the_report_tells_what_fix_would(cluster, shop
 # As release 0.1.0 wrote it.
 FIRST_FORMAT = (
     '{"action":"ran","findings":[{"evidence":["unrepaired, each task would run alone as rank 0 of 1"],'
-    '"id":"pmi-mismatch","message":"m","remedy":"r","severity":"error"}],"mode":"warn","outcome":"runs-alone",'
+    '"id":"pmi-mismatch","message":"m","remedy":"r","severity":"error"}],"mode":"warn",'
+    '"outcome":"runs-alone",'
     '"program":"./a\\u001b[2J","runtime":{"family":"mpich","library":"/l","name":"MPICH","version":"4.0.2"},'
     '"served":"none","speaks":["pmi1"],"step":"7.STEP","uid":"1000","verdict":"mismatch"}')
 

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from expect import UNEVEN, assert_world, messages, pmix_type, shown, was_bridged
+from expect import UNEVEN, assert_world, messages, pmix_type, shown
 
 from harness.mpis import SOURCES, conda_prefix, flags_for
 

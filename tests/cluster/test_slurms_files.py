@@ -36,7 +36,8 @@ def write_slurm_conf(draw, folder):
             place = draw.choice(["", f"{folder}/"]) + draw.choice(["site", "%c"])
             setting = f"{draw.choice(['Include', 'include', 'INCLUDE '])} {place}{number}.conf"
         lines += [setting, *draw.choice([[], [""], ["#TaskProlog=/no/comment \\"]])]
-    (folder / "slurm.conf").write_bytes("".join(line + draw.choice(["\n", "\r\n"]) for line in lines).encode())
+    text = "".join(line + draw.choice(["\n", "\r\n"]) for line in lines)
+    (folder / "slurm.conf").write_bytes(text.encode())
 
 
 def test_slurm_conf(prefix, shop, tmp_path):
@@ -54,7 +55,8 @@ def spell_plugstack(draw, plugin, folder):
     def end():
         return draw.choice(["\n", "\n", "\r\n", " # why\r\n", ""])
     line = (draw.choice(["", " \t"]) + draw.choice(["optional", "optional", "required", "Optional"])
-            + draw.choice([" ", " ", "\t", " \\\n"]) + str(plugin) + draw.choice(["", " default=warn"]) + end())
+            + draw.choice([" ", " ", "\t", " \\\n"]) + str(plugin)
+            + draw.choice(["", " default=warn"]) + end())
     if draw.random() < 0.5:
         return line
     (folder / "ours.conf").write_bytes(line.encode())

@@ -68,10 +68,10 @@ def test_the_path_key(cluster, shop):
 @pytest.mark.parametrize("mpi", EACH_KIND)
 def test_a_spawn_that_cannot_be_done_leaves_the_parent_running(cluster, shop, mpi):
     causes = {"program=absent": "there is no executable file absent",
-              "count=5": "it asks for 5 tasks, and the job has room for 4",
+              "count=5": "it asks for 5 tasks, and the job has CPUs for 4",
               "host=n3": "its host n3 is not among the job's nodes",
               "wdir=/absent": "its wdir /absent is no folder",
-              "program=/bin/true": "/bin/true",
+              "program=/bin/true": "exited with code 0 and never started its parent's MPI",
               f"program={shop.lost_program()}": "[missing-library]"}
     result = cluster.run(*SINGLE, spawner(shop, mpi).path, *causes, "last", timeout=20)
     assert_lines(result, ["refused"] * len(causes) + ["last 0/1"])
@@ -93,6 +93,40 @@ def test_both_worlds_end_together_inside_a_job_that_goes_on(cluster, shop, mpi, 
     result = cluster.run(*JOB, "sh", "-c", f"{script}; {UNTIL_NO_STEP_IS_LEFT}", timeout=20)
     assert f"code {code}\n" in result.stdout, shown(result)
     assert messages(result)[1:] == ["abort" if code == 42 else "rank-ended"], shown(result)
+
+
+@pytest.mark.parametrize("mpi, act, code", [
+    ("mpich-3.2", "child-abort", 42), ("openmpi-4.1", "failing-late", 42), ("mpich-3.2", "parent-abort", 42)])
+def test_a_single_task_ends_with_the_code_of_the_failure(cluster, shop, mpi, act, code):
+    result = cluster.run(*SINGLE, spawner(shop, mpi).path, act, timeout=20)
+    assert result.returncode == code and "rank-left" not in messages(result), shown(result)
+
+
+def test_children_that_are_cut_short_are_no_success(cluster, shop):
+    result = cluster.run(*PAIR, "--wait=1", spawner(shop, "mpich-3.2").path, "lasting", timeout=20)
+    assert result.returncode == 137 and messages(result)[-1] == "spawn", shown(result)
+
+
+def test_a_child_without_mpi_ends_with_its_parent(cluster, shop):
+    child = shop.compile("idler",
+                         '#include <unistd.h>\nint main(void) { return write(1, "idle\\n", 5) + pause(); }')
+    script = f"echo $SLURM_JOB_ID; srun -N1 -n1 --mpi-check {spawner(shop, 'mpich-3.2').path} program={child}"
+    job = cluster.start(*JOB, "sh", "-c", f"{script}; {UNTIL_NO_STEP_IS_LEFT}")
+    number, line = (job.stdout.readline().strip() for _ in range(2))
+    cluster.run("scancel", f"{number}.0")
+    assert cluster.finish(job, 20).returncode == 0 and line == "idle"
+
+
+@pytest.mark.parametrize("launch", [
+    ("salloc", "--quiet", "-N1", "-n2", ":", "-N1", "-n2", "srun", "--het-group=1", "-n1"),
+    ("srun", "-n1", "-c2"),
+], ids=["heterogeneous", "threaded"])
+def test_other_shapes_of_job(cluster, shop, launch):
+    program = spawner(shop, "mpich-3.2").path
+    parent = cluster.script("forgets.sh", f'unset SLURM_CONF ${{!SLURM_JOB_@}}; exec {program} "$@"')
+    child = cluster.script("calls-srun.sh", f'srun --overlap -n1 echo ran; exec {program} "$@"')
+    result = cluster.run(*launch, "--mpi-check", parent, "count=2", f"program={child}", timeout=20)
+    assert_lines(result, ["count 0/2", "count 1/2", "ran", "program 0/1"])
 
 
 @pytest.mark.parametrize("step", [0, 1], ids=["parent", "child"])

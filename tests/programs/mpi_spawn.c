@@ -124,7 +124,9 @@ static int be_child(MPI_Comm parent, char** words) {
   for (char** word = words + 1; *word; ++word) length += sprintf(line + length, " [%s]", *word);
   MPI_Send(line, LINE, MPI_CHAR, 0, 0, parent);
   merge_and_part(&parent, 1);
+  if (!strcmp(words[0], "failing-late") && sleep(1) == 0) end_as("abort");
   const int status = MPI_Finalize();
+  if (!strcmp(words[0], "lasting")) pause();
   if (!strcmp(words[0], "late")) dprintf(1, "outlived %d\n", sleep(1) + rank);
   return status;
 }

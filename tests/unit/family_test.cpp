@@ -39,24 +39,26 @@ BOOST_AUTO_TEST_CASE(children_take_free_slots_first_and_never_more_than_a_node_h
   for (int trial = 0; trial < 3000; ++trial) {
     const int nodes = draw.number(1, 6);
     RoomQuestion question{{"n[1-" + std::to_string(nodes) + "]"}, {{draw.number(1, 12)}}};
-    std::vector<int>& slots = question.allocation.slots;
+    Allocation& job = question.allocation;
+    job.cpus_per_task = draw.number(1, 3);
     std::vector<int> load;
     int vacant = 0;
-    while (static_cast<int>(slots.size()) < nodes) {
-      vacant +=
-          std::max(slots.emplace_back(draw.number(0, 4)) - load.emplace_back(draw.number(0, 5)), 0);
+    int cpus = 0;
+    for (int node = 0; node < nodes; ++node) {
+      cpus += job.cpus.emplace_back(draw.number(1, 6));
+      vacant += std::max(job.slots_on(node) - load.emplace_back(draw.number(0, 5)), 0);
     }
     const int count = question.demands[0].count;
     const Placement placement = place(question, load);
-    BOOST_REQUIRE_EQUAL(placement.refusal.empty(), count <= question.allocation.size());
+    BOOST_REQUIRE_EQUAL(placement.refusal.empty(), count <= cpus);
     if (!placement.refusal.empty()) continue;
     BOOST_REQUIRE_EQUAL(placement.nodes.size(), count);
     int on_vacant = 0;
     for (int node = 0; node < nodes; ++node) {
       const auto taken =
           static_cast<int>(std::count(placement.nodes.begin(), placement.nodes.end(), node));
-      BOOST_REQUIRE(taken <= slots[node]);
-      on_vacant += std::clamp(slots[node] - load[node], 0, taken);
+      BOOST_REQUIRE(taken <= job.cpus[node]);
+      on_vacant += std::clamp(job.slots_on(node) - load[node], 0, taken);
     }
     BOOST_REQUIRE_EQUAL(on_vacant, std::min(count, vacant));
   }

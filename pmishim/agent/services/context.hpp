@@ -23,7 +23,6 @@ struct Context {
   io::Loop& loop;
   io::Worker& worker;
   rules::Node& node;
-  int cpus_per_task = 1;
   Allocation allocation;
   std::function<void(Parent, SpawnRequest)> spawn;
   std::function<void(const std::string&)> trace;  // empty unless the user wants one
@@ -33,8 +32,8 @@ struct Context {
   const std::optional<Birth>& birth() const { return node.setup().birth; }
   World world() const { return birth() ? step().number : 0; }
   uint32_t first_step() const { return birth() ? birth()->first_step : step().number; }
-  // How many tasks one spawn may have. Without the plugin there can be none.
-  int room() const { return node.setup().gets_statuses ? allocation.size() : 0; }
+  // For the universe's size. Without the plugin nothing can be spawned.
+  int room() const { return node.setup().gets_statuses ? allocation.slots() : 0; }
 
   // Unique among the steps that can share a node: MPIs name their shared memory after it.
   std::string job_name(World world) const {

@@ -190,7 +190,8 @@ class WireService::Connection : wire::Backend {
 
   // MPICH up to 4.0 waits to be killed. Cut off, a process that is alone exits by itself.
   void abort(int exit_code, std::string_view /*message*/) override {
-    alone_ ? close() : node_.abort(rank_, exit_code);
+    if (!alone_ || node_.alone()) node_.abort(rank_, exit_code);
+    if (alone_) close();
   }
 
   void spawn(SpawnRequest request) override {

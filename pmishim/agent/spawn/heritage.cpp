@@ -41,9 +41,12 @@ Heritage Heritage::of(pid_t process) {
   return heritage;
 }
 
-Environment Heritage::for_srun() const {
+Environment Heritage::for_srun(const Environment& step_env) const {
   Environment unbridged = env;
   unbridged.apply(edits_to_leave_bridge(env));
+  const Environment of_job =
+      step_env.select({"SLURM_CONF", "SLURM_WORKING_CLUSTER=", "SLURM_JOB_"});
+  for (const std::string& entry : of_job.entries()) unbridged.put(entry);
   Words entries = unbridged.entries();
   entries.erase(std::remove_if(entries.begin(), entries.end(), describes_step), entries.end());
   Environment result(std::move(entries));
@@ -52,6 +55,13 @@ Environment Heritage::for_srun() const {
   if (const auto preload = result.find("LD_PRELOAD")) result.set("SLURM_MPI_PRELOAD", *preload);
   result.unset("LD_PRELOAD");
   return result;
+}
+
+Words Heritage::past_srun() const {
+  return env
+      .select({"SLURM_CPUS_PER_TASK=", "SRUN_CPUS_PER_TASK=", "SLURM_JOB_NUM_NODES=",
+               "SLURM_JOB_NAME=", "SLURM_HET_SIZE="})
+      .entries();
 }
 
 void Heritage::adopt_limits() const {

@@ -19,7 +19,10 @@ struct Heritage {
   static Heritage of(pid_t process);
 
   // For srun, which hands it on. That leaves out the bridge, and all that describes this step.
-  Environment for_srun() const;
+  // What leads to the job is taken from the step's own variables, since a script may remove it.
+  Environment for_srun(const Environment& step_env) const;
+  // Those that srun must not see, or would change, and that programs size their work by.
+  Words past_srun() const;
   // Safe between vfork and exec.
   void adopt_limits() const;
 };

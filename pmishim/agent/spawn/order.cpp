@@ -32,7 +32,9 @@ std::string absolute(const std::string& path, const std::string& folder) {
 
 // Each as NAME or NAME:COUNT, from the keys "host" and "hosts", or the lines of "hostfile".
 Words host_entries(const Program& program, const std::string& folder) {
-  Words entries = split(value_of(program, "host") + "," + value_of(program, "hosts"), ", \t");
+  const std::string hosts =
+      join(split(value_of(program, "host") + "," + value_of(program, "hosts"), ", \t"), ",");
+  Words entries = contains(hosts, "[") ? expand_host_list(hosts) : split(hosts, ",");
   const std::string file = value_of(program, "hostfile");
   if (file.empty() || !entries.empty()) return entries;
   const auto text = read_file(absolute(file, folder), 16 << 20);
@@ -43,6 +45,7 @@ Words host_entries(const Program& program, const std::string& folder) {
     entries.push_back(words.size() > 2 && words[1] == "slots" ? words[0] + ":" + words[2]
                                                               : words[0]);
   }
+  if (entries.empty()) refuse("its hostfile {} names no node", printable(file));
   return entries;
 }
 
@@ -72,7 +75,8 @@ std::vector<int> nodes_for(const Program& program, const Order& order,
   for (const std::string& entry : host_entries(program, order.heritage.folder)) {
     const size_t colon = entry.find(':');
     const auto count = colon == std::string::npos ? 1 : to_number(entry.substr(colon + 1));
-    if (count.value_or(0) < 1) refuse("its host {} has no count after the colon", printable(entry));
+    if (count.value_or(0) < 1)
+      refuse("its host {} needs a count of 1 or more after the colon", printable(entry));
     const int node = node_named(entry.substr(0, colon), order, own_node);
     const bool has_enough = nodes.size() >= static_cast<size_t>(program.count);
     if (!has_enough) nodes.insert(nodes.end(), std::min(*count, most_tasks_per_node), node);
@@ -105,7 +109,7 @@ Birth::Program look_up(const Program& program, const Heritage& heritage, bool go
   if (!goes_elsewhere && access((wdir + "/.").c_str(), X_OK) != 0) {
     refuse("its wdir {} is no folder that can be entered", printable(wdir));
   }
-  Birth::Program found{program.command, program.count, wdir};
+  Birth::Program found{program.command, program.count, wdir, heritage.past_srun()};
   if (const std::string path = find_program(program, heritage, wdir); !path.empty()) {
     found.command[0] = path;
   } else if (!goes_elsewhere) {
@@ -124,7 +128,7 @@ Birth::Program look_up(const Program& program, const Heritage& heritage, bool go
 Order Order::from(const SpawnRequest& request, Heritage heritage, const Allocation& allocation,
                   const std::string& own_node) {
   Order order{std::move(heritage), expand_host_list(allocation.node_list), {allocation}};
-  if (order.nodes.empty() || order.nodes.size() != allocation.slots.size()) {
+  if (order.nodes.empty() || order.nodes.size() != allocation.cpus.size()) {
     refuse("SLURM_JOB_NODELIST and SLURM_JOB_CPUS_PER_NODE do not describe the job");
   }
   for (const Program& program : request.programs) {

@@ -54,8 +54,8 @@ void Spawner::spawn(Parent parent, pid_t task, SpawnRequest request) {
   spawn->birth.parent_is_mpi = is_from_mpi(request);
   const auto connection = std::make_shared<Fd>(dup(spawn->parent.connection));
   context_.worker.run([this, spawn, task, connection, request = std::move(request),
-               allocation = context_.allocation,
-               node = context_.step().node_name]() -> io::Callback {
+                       allocation = context_.allocation,
+                       node = context_.step().node_name]() -> io::Callback {
     const pid_t peer = holder_of_peers({connection->get()});
     const pid_t process = peer != 0 ? peer : task;
     try {
@@ -75,7 +75,7 @@ void Spawner::find_room(const std::shared_ptr<Pending>& spawn) {
   birth.programs = spawn->order.programs;
   birth.parent = {context_.world(), context_.node.alone() ? 0 : spawn->parent.rank};
   birth.protocol = spawn->parent.protocol;
-  birth.cpus_per_task = context_.cpus_per_task;
+  birth.cpus_per_task = context_.allocation.cpus_per_task;
   birth.first_step = context_.first_step();
   const Directions way = hub_.way_for_children();
   birth.hub_host = way.host;
@@ -119,22 +119,25 @@ pid_t Spawner::start_srun(const Pending& spawn, const Placement& placement) cons
   for (const int node : placement.nodes) hosts.append(spawn.order.nodes.at(node)).append("\n");
   const Fd host_file = memory_file(hosts);
   const Birth::Program& first = spawn.birth.programs[0];
-  const Words command = {srun_,
-                         "--overlap",
-                         "--mpi=none",
-                         "--mpi-check=bridge",
-                         "--input=none",
-                         "--export=ALL",
-                         "--wait=0",
-                         fmt::format("--jobid={}", context_.step().job_number),
-                         fmt::format("--ntasks={}", placement.nodes.size()),
-                         "--distribution=arbitrary",
-                         "--nodelist=" + descriptor_path(3),
-                         "--chdir=/",
-                         "--job-name=" + printable(base_name(first.command[0])),
-                         "/bin/false"};
+  const auto first_component = step_env_.find("SLURM_JOB_ID_HET_GROUP_0");
+  const std::string job = first_component.value_or(std::to_string(context_.step().job_number));
+  Words command = {srun_,
+                   "--overlap",
+                   "--mpi=none",
+                   "--mpi-check=bridge",
+                   "--input=none",
+                   "--export=ALL",
+                   "--wait=0",
+                   "--jobid=" + job,
+                   fmt::format("--ntasks={}", placement.nodes.size()),
+                   "--distribution=arbitrary",
+                   "--nodelist=" + descriptor_path(3),
+                   "--chdir=/",
+                   "--job-name=" + printable(base_name(first.command[0])),
+                   "/bin/false"};
+  if (first_component) command.insert(command.begin() + 1, "--het-group=0");
   const Heritage& heritage = spawn.order.heritage;
-  Environment env = heritage.for_srun();
+  Environment env = heritage.for_srun(step_env_);
   env.set(handoff::birth, encode_as_text(spawn.birth));
   if (context_.trace) {
     context_.trace(fmt::format("rank {} spawns {} on {}", spawn.parent.rank, spawn.program,
@@ -157,10 +160,6 @@ void Spawner::reap() {
 
 void Spawner::dismiss(Serial serial) const {
   if (const auto srun = sruns_.find(serial); srun != sruns_.end()) kill(srun->second, SIGTERM);
-}
-
-void Spawner::kill_spawner(rules::ProcessId id) const {
-  if (context_.node.sessions().knows(id)) kill(spawners_.at(id), SIGKILL);
 }
 
 }  // namespace mpicheck::agent

@@ -1,6 +1,7 @@
 // Starts the steps that this node's ranks spawn, each with an srun of its own.
 #pragma once
 
+#include "check/site/slurm_files.hpp"
 #include "pmishim/agent/links/hub_link.hpp"
 #include "pmishim/agent/services/context.hpp"
 #include "pmishim/agent/spawn/order.hpp"
@@ -9,14 +10,14 @@ namespace mpicheck::agent {
 
 class Spawner {
  public:
-  Spawner(Context& context, HubLink& hub, std::string srun)
-      : context_(context), hub_(hub), srun_(std::move(srun)) {}
+  Spawner(Context& context, HubLink& hub, const Environment& step_env)
+      : context_(context), hub_(hub), step_env_(step_env) {}
 
   // `task` stands for the parent's process where its connection does not tell which that is.
   void spawn(Parent parent, pid_t task, SpawnRequest request);
 
   void dismiss(Serial serial) const;
-  void kill_spawner(rules::ProcessId id) const;
+  pid_t process_of(rules::ProcessId spawner) const { return spawners_.at(spawner); }
 
  private:
   struct Pending {
@@ -34,7 +35,8 @@ class Spawner {
 
   Context& context_;
   HubLink& hub_;
-  std::string srun_;
+  const Environment& step_env_;
+  std::string srun_ = find_slurm_command("srun", step_env_);
   std::map<Serial, pid_t> sruns_;
   std::map<rules::ProcessId, pid_t> spawners_;
   Fd child_signals_;

@@ -101,7 +101,7 @@ std::vector<int> Family::load_of(const Allocation& allocation) const {
   for (const std::string& name : expand_host_list(allocation.node_list)) {
     load.push_back(first_step[name]);
   }
-  load.resize(allocation.slots.size());
+  load.resize(allocation.cpus.size());
   for (const auto& [serial, step] : offspring_) {
     for (const int node : step.placed) ++load.at(node);
   }

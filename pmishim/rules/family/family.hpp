@@ -31,6 +31,7 @@ class Family {
   // Of the first step.
   void end_task(int rank);
   void stop_all();
+  bool any_run() const { return !offspring_.empty(); }
 
   // The links of the other steps' nodes.
   uint64_t link_position(Address address) { return kin_[address].link.position(); }

@@ -19,6 +19,7 @@ class Departures {
 
   const Departed* find(int rank) const;
   size_t tasks_ended() const { return tasks_ended_; }
+  bool all_ended_well(size_t tasks) const { return tasks_ended_ == tasks && first_failure_ < 0; }
   size_t ranks_gone() const { return all_.size(); }
 
   // The first to die of a fault inside MPI, and the first to leave MPI without finalizing.

@@ -1,5 +1,7 @@
 #include "pmishim/rules/hub/hub.hpp"
 
+#include <csignal>
+
 #include "pmishim/rules/wording.hpp"
 
 namespace mpicheck::rules {
@@ -194,6 +196,10 @@ void Hub::finish() {
   if (phase_ != Phase::Serving) return;
   speak();
   say_unchecked();
+  // Slurm judges a step by its tasks alone.
+  if (!family_.any_run() || !departures_.all_ended_well(census_.tasks)) return;
+  port_.say(wording::children_cut_short());
+  port_.set_exit_code(128 + SIGKILL);
 }
 
 void Hub::end(const Ending& ending) {

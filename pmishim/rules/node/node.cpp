@@ -125,7 +125,8 @@ void Node::consider_leaving() {
                                any(tasks_, [](const Task& task) { return !task.wait_status; });
     if (!status_is_due) say_bye(Presence::TasksEnded);
   } else if (phase_ == Phase::Active && admission_.all_answered() && vote.need != Need::Refusal &&
-             vote.taken != Choice::Bridge) {
+             vote.taken != Choice::Bridge &&
+             !offshoot_) {  // A child must hear of its parent's end.
     say_bye(vote.taken == Choice::Slurm ? Presence::OnSlurm : Presence::NoPmi);
   }
   const bool is_calling = dialer_.state() != Dialer::State::Idle && !link_.connected();

@@ -50,6 +50,8 @@ class Node : Brood::Port, Offshoot::Port {
     virtual void dial_family() = 0;
     virtual void transmit_to_family(const exchange::Frame& frame) = 0;
     virtual void dismiss(Serial serial) = 0;
+    virtual bool is_task(ProcessId spawner) = 0;
+    virtual void set_exit_code(int code) = 0;
     virtual void kill_spawner(ProcessId id) = 0;
     virtual void kill_tasks() = 0;
   };

@@ -33,6 +33,12 @@ void Node::end_parent(ProcessId spawner, const Mishap& mishap) {
   if (setup_.join.keeps_going) return notice(wording::as_warning(mishap.message));
   if (offshoot_) return offshoot_->send(Mishap{mishap.message, mishap.exit_code});
   if (!alone_) return send(mishap);
+  // Where a script or a shell has started the parent, that must go on.
+  if (tasks_.size() == 1 && setup_.one_node() && (ended_ == 1 || family_port_->is_task(spawner))) {
+    family_port_->set_exit_code(mishap.exit_code);
+    return send(mishap);
+  }
+  if (!sessions_.knows(spawner)) return notice(wording::as_warning(mishap.message));
   notice(wording::ends_parent(mishap.message));
   family_port_->kill_spawner(spawner);
   brood_.crash(setup_.step.local_ranks[0]);

@@ -32,6 +32,15 @@ class Names {
     return "";
   }
 
+  std::vector<exchange::NameQuestion> publications() const {
+    std::vector<exchange::NameQuestion> all;
+    all.reserve(entries_.size());
+    for (const auto& [name, entry] : entries_) {
+      all.push_back({exchange::NameQuestion::Verb::Publish, name, entry.port});
+    }
+    return all;
+  }
+
   void forget(Serial publisher) {
     for (auto entry = entries_.begin(); entry != entries_.end();) {
       const auto current = entry++;

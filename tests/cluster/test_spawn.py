@@ -33,7 +33,7 @@ def spawner(shop, mpi):
     ("mpich-4.3", "pmix", ["words", "multiple", "nested"]),
     ("mpich-5.0", "none", ["multiple"]),
     ("intel-2021", "pmix", ["multiple"]),
-    ("openmpi", "pmi2", ["multiple", "name"]),
+    ("openmpi", "pmi2", ["words", "name"]),  # The mpiexec of Debian 13 crashes on several programs.
     pytest.param("openmpi-4.1", "pmix", ACTS, marks=pytest.mark.sanitized),
     ("openmpi-5.0", "none", ["multiple"]),
 ], ids=lambda value: value if isinstance(value, str) else "")
@@ -50,10 +50,11 @@ def test_children_are_steps_of_the_job_on_its_free_cpus(cluster, shop, mpi):
     child = cluster.script("child.sh", f'echo "$SLURM_JOB_ID.$SLURM_STEP_ID $GIFT"\n'
                                        f'env | grep -e _BIRTH -e _HUB; exec {program} "$@"')
     parent = cluster.script("parent.sh", f'echo "$SLURM_JOB_ID"; GIFT=kept exec {program} "$@"')
-    result = cluster.run(*SINGLE, parent, f"program={child}", "universe", "host=n2", "host=n1", "count=4",
-                         "odd-words", "late")
+    result = cluster.run(*SINGLE, parent, "name", f"program={child}", "universe", "host=n2", "host=n1",
+                         "count=4", "odd-words", "late")
     job = re.search(r"^\d+$", result.stdout, re.MULTILINE).group()
-    assert_lines(result, [job, f"{job}.1 kept", "program 0/1", "universe 4", "host 0/1 n2", "host 0/1 n1",
+    assert_lines(result, [job, "name 0/1", f"{job}.2 kept", "program 0/1", "universe 4",
+                          "host 0/1 n2", "host 0/1 n1",
                           *(f"count {rank}/4" for rank in range(4)),
                           "odd-words 0/1 [] [ a\\b ] [one", "two]", "late 0/1", "outlived 0"])
 

@@ -82,21 +82,26 @@ static void spawn_two_programs(void) {
   hear(&children);
 }
 
-/* The child finds the parent again by a name. */
-static void meet_by_name(MPI_Comm other, int is_child) {
+static void spawn_and_meet_by_name(char** words) {
   char port[MPI_MAX_PORT_NAME] = "";
-  MPI_Comm again;
-  if (!is_child && rank == 0) {
+  MPI_Comm children, again;
+  if (rank == 0) {
     MPI_Open_port(MPI_INFO_NULL, port);
     REQUIRE(MPI_Publish_name("parent", MPI_INFO_NULL, port) == MPI_SUCCESS);
   }
-  MPI_Barrier(other);
-  if (is_child) REQUIRE(MPI_Lookup_name("parent", MPI_INFO_NULL, port) == MPI_SUCCESS);
-  REQUIRE((is_child ? MPI_Comm_connect : MPI_Comm_accept)(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD,
-                                                          &again) == MPI_SUCCESS);
-  merge_and_part(&again, is_child);
-  if (!is_child && rank == 0)
-    REQUIRE(MPI_Unpublish_name("parent", MPI_INFO_NULL, port) == MPI_SUCCESS);
+  REQUIRE(spawn(MPI_COMM_WORLD, self, words, 1, NULL, &children) == MPI_SUCCESS);
+  REQUIRE(MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &again) == MPI_SUCCESS);
+  merge_and_part(&again, 0);
+  if (rank == 0) REQUIRE(MPI_Unpublish_name("parent", MPI_INFO_NULL, port) == MPI_SUCCESS);
+  hear(&children);
+}
+
+static void find_parent_by_name(void) {
+  char port[MPI_MAX_PORT_NAME] = "";
+  MPI_Comm again;
+  REQUIRE(MPI_Lookup_name("parent", MPI_INFO_NULL, port) == MPI_SUCCESS);
+  REQUIRE(MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &again) == MPI_SUCCESS);
+  merge_and_part(&again, 1);
 }
 
 static void end_as(const char* how) {
@@ -117,7 +122,7 @@ static int be_child(MPI_Comm parent, char** words) {
   if (!strcmp(words[0], "app")) sprintf(text, "%d", attribute(MPI_APPNUM));
   if (!strcmp(words[0], "host")) gethostname(text, sizeof text);
   if (!strcmp(words[0], "wdir")) REQUIRE(getcwd(text, sizeof text));
-  if (!strcmp(words[0], "name")) meet_by_name(parent, 1);
+  if (!strcmp(words[0], "name")) find_parent_by_name();
   if (!strcmp(words[0], "nested"))
     spawn_and_hear(MPI_COMM_WORLD, self, (char*[]){"grandchild", NULL}, 1, NULL);
   if (*text) length += sprintf(line + length, " %s", text);
@@ -148,9 +153,7 @@ static void act(char* name) {
   } else if (!strcmp(name, "each")) {
     spawn_and_hear(MPI_COMM_SELF, self, plain, 1, NULL);
   } else if (!strcmp(name, "name")) {
-    REQUIRE(spawn(MPI_COMM_WORLD, self, plain, 1, NULL, &children) == MPI_SUCCESS);
-    meet_by_name(children, 0);
-    hear(&children);
+    spawn_and_meet_by_name(plain);
   } else if (!strncmp(name, "child-", 6) || !strncmp(name, "parent-", 7)) {
     REQUIRE(spawn(MPI_COMM_WORLD, self, (char*[]){"end", *name == 'c' ? name + 6 : "wait", NULL}, 1,
                   NULL, &children) == MPI_SUCCESS);

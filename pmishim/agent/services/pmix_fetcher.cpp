@@ -52,7 +52,8 @@ int pmix_fetcher_main() {
   };
   for (size_t index = 0; index < owners.size(); ++index) {
     names[index] = pmix_name(owners[index].job, owners[index].rank);
-    check_pmix(PMIx_Get_nb(&names[index], "any", nullptr, 0, on_answer, &answers[index]), "PMIx_Get_nb");
+    check_pmix(PMIx_Get_nb(&names[index], "any", nullptr, 0, on_answer, &answers[index]),
+               "PMIx_Get_nb");
   }
   for (std::promise<void>& answer : answers) answer.get_future().wait();
   return PMIx_Finalize(nullptr, 0) == PMIX_SUCCESS ? 0 : 1;

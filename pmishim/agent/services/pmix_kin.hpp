@@ -30,7 +30,7 @@ class PmixKin {
 
  private:
   Context& context_;
-  const std::string first_;  // the first step's name
+  const std::string first_;                               // the first step's name
   std::map<World, int> sizes_ = {{context_.world(), 0}};  // of the other worlds that are known
   std::set<Member> prefetched_;
 };

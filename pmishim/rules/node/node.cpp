@@ -186,6 +186,7 @@ void Node::tick() {
   report_departures();
   report_wait(present);
   count_time_without_hub(present);
+  count_lone_wait();
   advance();
 }
 

@@ -126,6 +126,7 @@ class Node : Brood::Port, Offshoot::Port {
   void report_wait(const std::optional<exchange::Wait>& wait);
   bool needs_hub(const exchange::Wait& wait) const;
   void count_time_without_hub(const std::optional<exchange::Wait>& wait);
+  void count_lone_wait();
   void give_up_on_hub();
   bool may_outlive_hub() const;
   void finish_download();
@@ -163,7 +164,7 @@ class Node : Brood::Port, Offshoot::Port {
   Download download_;
   exchange::Link link_;
   exchange::Requests requests_;
-  Names own_names_;  // for a shell that has never reached the hub
+  std::optional<Names> own_names_ = Names();  // A process that is alone needs no hub for these.
   Brood brood_{*this};
   std::optional<Offshoot> offshoot_;
 
@@ -187,6 +188,7 @@ class Node : Brood::Port, Offshoot::Port {
   exchange::Round waited_in_ = 0;
   delay::Ticks waited_ = 0;
   delay::Ticks without_hub_ = 0;
+  delay::Ticks lone_wait_ = 0;
   delay::Ticks lingered_ = 0;
   delay::Ticks stopped_for_ = 0;
 };

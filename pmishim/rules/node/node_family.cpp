@@ -8,9 +8,15 @@ using namespace exchange;
 
 void Node::ask_family(Question question, Requests::OnAnswer on_answer) {
   if (offshoot_) return offshoot_->ask(std::move(question), std::move(on_answer));
-  const auto* name = std::get_if<NameQuestion>(&question);
-  if (name && alone_ && !setup_.one_node() && !dialer_.ever_welcomed()) {
-    return on_answer(own_names_.answer(*name));
+  if (alone_ && own_names_) {
+    const auto* name = std::get_if<NameQuestion>(&question);
+    if (name) return on_answer(own_names_->answer(*name));
+    // Its children must find what it has published.
+    std::vector<NameQuestion> publications = own_names_->publications();
+    own_names_.reset();
+    for (NameQuestion& again : publications) {
+      ask_family(std::move(again), [](const Answer& /*answer*/) {});
+    }
   }
   send(requests_.open(-1, std::move(question), std::move(on_answer)));
 }

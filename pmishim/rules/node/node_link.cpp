@@ -71,6 +71,13 @@ void Node::count_time_without_hub(const std::optional<Wait>& wait) {
   }
 }
 
+// Nothing that such a process does may end the step, so its call fails instead.
+void Node::count_lone_wait() {
+  const bool waits = alone_ && requests_.awaited() && dialer_.state() != Dialer::State::Welcomed;
+  lone_wait_ = waits ? lone_wait_ + 1 : 0;
+  if (lone_wait_ >= setup_.join.settings.timeout()) requests_.fail_all_to(-1);
+}
+
 void Node::give_up_on_hub() {
   const Vote& vote = admission_.vote();
   const std::string& name = setup_.step.node_name;

@@ -1,3 +1,4 @@
+# Sites build this with their own system's tools, as RHEL 8's GCC 8 and CMake 3.
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

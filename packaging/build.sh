@@ -17,7 +17,8 @@ git -C "$root" ls-files -z | tar -C "$root" --null -T - -c | tar -C "$work/$name
 
 if [[ $1 == deb ]]; then
   cp -r "$work/$name/packaging/debian" "$work/$name/"
-  (cd "$work/$name" && dpkg-buildpackage --build=binary --no-sign)
+  # The package must depend on the system's own libstdc++, whichever compiler comes first in PATH.
+  (cd "$work/$name" && PATH=/usr/sbin:/usr/bin:/sbin:/bin dpkg-buildpackage --build=binary --no-sign)
   mv "$work"/*.deb "$output"
 else
   tar -C "$work" -czf "$work/$name.tar.gz" "$name"

@@ -26,8 +26,9 @@ void set_mode(SiteOptions& site, Mode& mode, const std::string& key, const std::
 void add_names(SiteOptions& site, std::optional<Words>& list, const std::string& key,
                const std::string& value) {
   const Words names = split(lower(value), ",\"");
-  if (names.empty())
+  if (names.empty()) {
     site.errors.push_back(key + "= in plugstack.conf names nothing; its list must have no spaces");
+  }
   extend(list ? *list : list.emplace(), names);
 }
 

@@ -25,8 +25,9 @@ int run(const Words& command, const std::string& mode) {
   ticket.mixed = true;  // A script may hand each rank another program.
   ticket.speaks = env.number("SLURM_PROCID", 0) == 0;
   for (const std::string& complaint : ticket.manner.mute(env.get(mute_variable), mute_variable)) {
-    if (ticket.speaks)
+    if (ticket.speaks) {
       write_all(STDERR_FILENO, render({Kind::BadSetting, Severity::Warning, complaint}));
+    }
   }
   ticket.terminal = env.has("SLURM_PTY_PORT");
   ticket.reach = Reach::Meeting;

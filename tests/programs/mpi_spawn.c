@@ -123,8 +123,9 @@ static int be_child(MPI_Comm parent, char** words) {
   if (!strcmp(words[0], "host")) gethostname(text, sizeof text);
   if (!strcmp(words[0], "wdir")) REQUIRE(getcwd(text, sizeof text));
   if (!strcmp(words[0], "name")) find_parent_by_name();
-  if (!strcmp(words[0], "nested"))
+  if (!strcmp(words[0], "nested")) {
     spawn_and_hear(MPI_COMM_WORLD, self, (char*[]){"grandchild", NULL}, 1, NULL);
+  }
   if (*text) length += sprintf(line + length, " %s", text);
   for (char** word = words + 1; *word; ++word) length += sprintf(line + length, " [%s]", *word);
   MPI_Send(line, LINE, MPI_CHAR, 0, 0, parent);

@@ -122,8 +122,9 @@ void PmixDoor::open() {
 std::optional<Parent> PmixDoor::process_of(int rank) const {
   std::optional<Parent> found;
   for (const auto& [id, client] : clients_) {
-    if (client.rank == rank && !client.held)
+    if (client.rank == rank && !client.held) {
       found = {id, rank, Protocol::Pmix, client.socket.get()};
+    }
   }
   return found;
 }

@@ -46,8 +46,9 @@ PmixInterpreter::PmixInterpreter(io::Loop& loop, Fd client, Fd server)
     return size;
   });
   server_.read_with([this](char* bytes, size_t size) {
-    if (unframed_ == 0)
+    if (unframed_ == 0) {
       return pass_message({bytes, size}, &PmixInterpreter::rewrite_reply, client_);
+    }
     const size_t count = std::min(size, unframed_);
     client_.send({bytes, count});
     unframed_ -= count;

@@ -83,8 +83,9 @@ void PmixKin::prefetch(const Members& members, const io::Callback& on_end) {
   for (const auto& [world, rank] : members) {
     const bool is_all = rank == Member::every_rank;
     for (int one = is_all ? 0 : rank; one < (is_all ? sizes_.at(world) : rank + 1); ++one) {
-      if (world != context_.world() && prefetched_.count({world, one}) == 0)
+      if (world != context_.world() && prefetched_.count({world, one}) == 0) {
         owners.push_back({world, one});
+      }
     }
   }
   if (owners.empty()) return on_end();

@@ -125,8 +125,9 @@ class WireService::Connection : wire::Backend {
     } else {
       world_ = service_.world_;
       identity_ = {rank_, roster.size(), roster.appnum_of_rank[rank_], context_.job_name()};
-      if (context_.birth())
+      if (context_.birth()) {
         identity_.parent_job = context_.job_name(context_.birth()->parent.world);
+      }
     }
     identity_.universe = std::max(context_.room(), identity_.size);
     return &identity_;

@@ -27,8 +27,9 @@ auto resource(size_t index) {
 Heritage Heritage::of(pid_t process) {
   const std::string folder = "/proc/" + std::to_string(process);
   Heritage heritage{Environment(read_words(folder + "/environ")), real_path(folder + "/cwd")};
-  if (heritage.env.entries().empty())
+  if (heritage.env.entries().empty()) {
     throw std::runtime_error("its parent cannot be read in /proc");
+  }
   if (file_identity(folder + "/root") != file_identity("/")) {
     throw std::runtime_error("its parent runs in a container, which a new step would not be in");
   }

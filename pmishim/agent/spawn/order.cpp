@@ -75,8 +75,9 @@ std::vector<int> nodes_for(const Program& program, const Order& order,
   for (const std::string& entry : host_entries(program, order.heritage.folder)) {
     const size_t colon = entry.find(':');
     const auto count = colon == std::string::npos ? 1 : to_number(entry.substr(colon + 1));
-    if (count.value_or(0) < 1)
+    if (count.value_or(0) < 1) {
       refuse("its host {} needs a count of 1 or more after the colon", printable(entry));
+    }
     const int node = node_named(entry.substr(0, colon), order, own_node);
     const bool has_enough = nodes.size() >= static_cast<size_t>(program.count);
     if (!has_enough) nodes.insert(nodes.end(), std::min(*count, most_tasks_per_node), node);
@@ -89,8 +90,9 @@ std::vector<int> nodes_for(const Program& program, const Order& order,
 std::string find_program(const Program& program, const Heritage& heritage,
                          const std::string& wdir) {
   const std::string& name = program.command[0];
-  if (starts_with(name, "/"))
+  if (starts_with(name, "/")) {
     return access(name.c_str(), X_OK) == 0 && !exists(name + "/.") ? name : "";
+  }
   Words folders = split(value_of(program, "path"), ":;");
   if (!contains(name, "/")) extend(folders, split(heritage.env.get("PATH"), ":"));
   for (std::string& folder : folders) folder = absolute(folder, heritage.folder);
@@ -117,8 +119,9 @@ Birth::Program look_up(const Program& program, const Heritage& heritage, bool go
   }
   // Open MPI 4 hands on its whole environment, with the variables that lead to this node's agent.
   for (const std::string& entry : program.variables) {
-    if (contains(entry, "=") && !has(heritage.env.entries(), entry))
+    if (contains(entry, "=") && !has(heritage.env.entries(), entry)) {
       found.variables.push_back(entry);
+    }
   }
   return found;
 }

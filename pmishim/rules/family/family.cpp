@@ -63,8 +63,9 @@ void Family::handle(Address /*asker*/, const KinDataQuestion& question, const On
 
 bool Family::is_gone(const Member& member) const {
   const bool is_all = member.rank == Member::every_rank;
-  if (member.world == 0)
+  if (member.world == 0) {
     return is_all ? !ended_ranks_.empty() : ended_ranks_.count(member.rank) > 0;
+  }
   const auto serial = serials_.find(member.world);
   if (serial == serials_.end()) return true;
   const std::set<int>& gone = offspring_.at(serial->second).gone;

@@ -58,8 +58,9 @@ struct Reader : json::json_sax_t {
 std::optional<LogEntry> LogEntry::parse(std::string_view line) {
   const size_t start = line.find("{\"");
   Reader reader;
-  if (start == std::string_view::npos || !json::sax_parse(line.substr(start), &reader))
+  if (start == std::string_view::npos || !json::sax_parse(line.substr(start), &reader)) {
     return std::nullopt;
+  }
   LogEntry& entry = reader.entry;
   if (entry.step.empty() || entry.action.empty() || entry.verdict.empty()) return std::nullopt;
   // Lines of release 0.1.0 have neither field.

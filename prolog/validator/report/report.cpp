@@ -102,8 +102,9 @@ std::string as_text(const Tally& tally) {
       text += fmt::format("{:>7} {:>7}    {:<12} {}\n", count.jobs.size(), count.steps.size(),
                           printable(who.first), printable(who.second));
     }
-    if (rows.size() > most_rows)
+    if (rows.size() > most_rows) {
       text += fmt::format("{:19}and {} more, which --json lists\n", "", rows.size() - most_rows);
+    }
   }
   return text;
 }

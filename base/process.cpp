@@ -87,6 +87,13 @@ Words read_words(const std::string& path) {
   return words;
 }
 
+std::optional<std::string> status_field(const std::string& folder, const std::string& name) {
+  for (const std::string& line : split(read_file(folder + "/status").value_or(""), "\n")) {
+    if (starts_with(line, name + ":")) return std::string(trim(line.substr(name.size() + 1)));
+  }
+  return std::nullopt;
+}
+
 Fd memory_file(std::string_view bytes) {
   Fd file(checked(memfd_create("mpi-check", MFD_CLOEXEC), "memfd_create"));
   write_all(file.get(), bytes);

@@ -25,9 +25,12 @@ pid_t start_process(const Words& command, const Environment& env, std::initializ
 // The words of a file such as /proc/PID/cmdline, each of which ends with a zero byte.
 Words read_words(const std::string& path);
 
-// As that, for a process that must be nobody's child in a step: slurmstepd sleeps 100 ms whenever
-// it reaps a process while tasks remain, and the program must not find a child that it did not
-// start. Negative if there is no room for another process.
+// One value from the file "status" in a process's folder of /proc.
+std::optional<std::string> status_field(const std::string& folder, const std::string& name);
+
+// As start_process, for a process that must be nobody's child in a step: slurmstepd sleeps 100 ms
+// whenever it reaps a process while tasks remain, and the program must not find a child that it did
+// not start. Negative if there is no room for another process.
 pid_t start_orphan(const std::string& file, const Words& command, const Environment& env,
                    std::initializer_list<int> fds);
 

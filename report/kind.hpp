@@ -18,6 +18,7 @@ namespace mpicheck {
   ROW(PmixStore, "pmix-store")                     \
   ROW(PmixFence, "pmix-fence")                     \
   ROW(PmixRace, "pmix-race")                       \
+  ROW(MissingType, "missing-type")                 \
   ROW(SlurmSpawn, "slurm-spawn")                   \
   ROW(PmixServices, "pmix-services")               \
   ROW(AppNumber, "app-number")                     \

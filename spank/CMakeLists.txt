@@ -11,8 +11,8 @@ add_library(srun_input STATIC plugin/multi_prog.cpp plugin/srun_options.cpp)
 target_link_libraries(srun_input PUBLIC launch)
 
 if(Slurm_FOUND)
-  add_library(spank_mpi_check MODULE plugin/dispatch.cpp plugin/hub_keeper.cpp plugin/node.cpp
-              plugin/submit.cpp)
+  add_library(spank_mpi_check MODULE plugin/dispatch.cpp plugin/hub_keeper.cpp
+              plugin/missing_type.cpp plugin/node.cpp plugin/submit.cpp)
   target_include_directories(spank_mpi_check SYSTEM PRIVATE ${Slurm_INCLUDE_DIR})
   target_link_libraries(spank_mpi_check PRIVATE srun_input ${CMAKE_DL_LIBS})
   # It stays loaded, to set srun's exit code at the very end.

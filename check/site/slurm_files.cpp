@@ -21,8 +21,9 @@ Words slurm_prefixes(const Environment& env) {
 Words library_folders(const Environment& env) {
   Words folders;
   for (const std::string& prefix : slurm_prefixes(env)) {
-    extend(folders, {prefix + "/lib/" MPI_CHECK_LIBRARY_ARCHITECTURE, prefix + "/lib64",
-                     prefix + "/lib", prefix + "/lib64/slurm"});
+    extend(folders,
+           {prefix + "/lib/" MPI_CHECK_LIBRARY_ARCHITECTURE, prefix + "/lib64", prefix + "/lib",
+            prefix + "/lib64/slurm", prefix + "/lib64/slurmpmi"});  // The last is Cray's.
   }
   extend(folders, split(env.get("LD_LIBRARY_PATH"), ":"));
   return folders;
@@ -69,20 +70,6 @@ std::string installed_release(const Words& plugin_folders) {
     if (plugin->good()) return release_of(*plugin);
   }
   return "";
-}
-
-Words installed_mpi_types(const Words& plugin_folders) {
-  constexpr std::string_view prefix = "mpi_";
-  Words types;
-  for (const std::string& folder : plugin_folders) {
-    if (types.empty()) types.emplace_back("none");  // Slurm 23.11 has no file for it.
-    for (const std::string& file : list_folder(folder)) {
-      if (!starts_with(file, prefix) || !ends_with(file, ".so")) continue;
-      const std::string type = file.substr(prefix.size(), file.rfind('.') - prefix.size());
-      if (!has(types, type)) types.push_back(type);
-    }
-  }
-  return types;
 }
 
 }  // namespace mpicheck

@@ -3,6 +3,7 @@
 
 #include "check/elf/elf_file.hpp"
 #include "check/site/slurm_conf.hpp"
+#include "launch/mpi_types.hpp"
 
 namespace mpicheck {
 
@@ -17,8 +18,5 @@ Words find_plugin_folders(const SlurmConf& conf, const Environment& env);
 // "22.05": Slurm loads a plugin only if this much of the version is its own. Empty if unknown.
 std::string release_of(const ElfFile& plugin);
 std::string installed_release(const Words& plugin_folders);
-
-// The values that --mpi accepts, as `srun --mpi=list` finds them. Empty without a Slurm.
-Words installed_mpi_types(const Words& plugin_folders);
 
 }  // namespace mpicheck

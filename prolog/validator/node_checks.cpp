@@ -130,11 +130,23 @@ std::string libpmix_of(const ElfFile& plugin) {
   return folder == strings.end() ? *name : *folder + "/" + *name;
 }
 
+// slurmd may find its plugins' libraries by this variable, and does not hand it to a Prolog.
+Environment library_path_of_ancestors() {
+  for (std::string process = "self"; process != "0";) {
+    const std::string folder = "/proc/" + process;
+    Environment found = Environment(read_words(folder + "/environ")).select({"LD_LIBRARY_PATH="});
+    if (!found.entries().empty()) return found;
+    process = status_field(folder, "PPid").value_or("0");
+  }
+  return {};
+}
+
 // `srun --mpi=list` only lists file names.
 void check_mpi_plugins(const SlurmConf& conf, const Words& folders, Report& out) {
   const auto shell = ElfFile::open("/bin/sh");
+  const Environment env = library_path_of_ancestors();
   const auto load = [&](const std::string& path) {
-    return Image(path, "/bin/sh", shell, {}, Occasion::Inspection, path);
+    return Image(path, "/bin/sh", shell, env, Occasion::Inspection, path);
   };
   const Words types = installed_mpi_types(folders);
   const std::string chosen = conf.get("MpiDefault");
@@ -153,13 +165,12 @@ void check_mpi_plugins(const SlurmConf& conf, const Words& folders, Report& out)
     }
     if (reasons.empty()) continue;
     reasons.insert(reasons.begin(), path);
-    // Cray's libraries may be found by variables of slurmd's, which a Prolog does not get.
     out.add({Kind::MpiPlugin, Severity::Error,
              fmt::format("Slurm lists --mpi={}, but cannot load it", type), reasons,
              ends_with(reasons.back(), "libpmix.so is missing")
                  ? "Install libpmix-dev or pmix-devel, which have the name that Slurm opens."
                  : "Install the missing library, or remove the plugin."},
-            path == chosen_file && type != "cray_shasta");
+            path == chosen_file);
   }
   if (!chosen.empty() && !types.empty() && !has(types, chosen) && chosen != "openmpi") {
     out.findings.push_back({Kind::MpiPlugin,

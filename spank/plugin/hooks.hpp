@@ -19,12 +19,13 @@ struct State {
   Installation installation;
   std::optional<Mode> typed_mode;
   std::optional<std::string> typed_preload;
-  bool type_variable_was_none = false;
+  std::string type_variable;     // SLURM_MPI_TYPE, as the user set it
   std::optional<Ticket> ticket;  // absent if this step is left alone
   std::string hidden_preload;
 
   // In srun.
   std::unique_ptr<HubKeeper> hub_keeper;
+  bool has_launched = false;
   int exit_code = 0;
 
   // In slurmstepd.
@@ -46,7 +47,7 @@ void register_options(spank_t spank);
 void pass_to_job(spank_t spank);
 void mark_step();
 void prepare_launch(spank_t spank);
-void close_hub();
+void finish();
 }  // namespace submit
 
 // In slurmstepd.

@@ -12,6 +12,7 @@
 #include "launch/unchecked.hpp"
 #include "report/render.hpp"
 #include "spank/plugin/hooks.hpp"
+#include "spank/plugin/missing_type.hpp"
 #include "spank/plugin/multi_prog.hpp"
 #include "spank/plugin/srun_options.hpp"
 
@@ -127,6 +128,33 @@ void wrap_multi_prog(spank_t spank) {
   argv.slots[1] = strdup(prefix_commands(argv.slots[1], launcher).c_str());
 }
 
+// Slurm ranks a killed task above every exit code, so only srun itself can carry that of an abort.
+// It is set as srun exits, after every other plugin has had its turn.
+void close_hub() {
+  const auto keeper = std::move(state().hub_keeper);
+  const auto exit_code = keeper ? keeper->close() : std::nullopt;
+  if (!exit_code) return;
+  state().exit_code = *exit_code;
+  std::atexit([] {
+    std::fflush(nullptr);
+    _exit(state().exit_code);
+  });
+}
+
+// There is no job yet to hold against the default's scope.
+void look_at_type() {
+  const Environment env = Environment::current();
+  const Words words = read_words("/proc/self/cmdline");
+  Ticket ticket;
+  ticket.manner = state().site.manner;
+  ticket.manner.mute(env.get(mute_variable), mute_variable);
+  choose_mode(ticket, state().typed_mode ? state().typed_mode : parse_mode(env.get(mode_variable)),
+              words, env);
+  recover_from_missing_type(typed_options(words, env).mpi.value_or(state().type_variable), optind,
+                            ticket.scope.is_everyone() ? ticket.mode : ticket.scope.otherwise,
+                            ticket.manner);
+}
+
 }  // namespace
 
 void leave_outer_bridge() {
@@ -156,7 +184,7 @@ void register_options(spank_t spank) {
       "[mpi-check] Preload libraries into the program alone, not its prologs and epilogs.", 1,
       on_preload);
   // srun overwrites the variable when it loads its MPI plugin.
-  state().type_variable_was_none = Environment::current().get("SLURM_MPI_TYPE") == "none";
+  state().type_variable = Environment::current().get("SLURM_MPI_TYPE");
 }
 
 // Slurm would hand our options to the job's sruns as if they had been typed there, which would
@@ -186,7 +214,7 @@ void mark_step() {
   if (first_marked) choose_manner(ticket, env);
   choose_mode(ticket, mode, words, env);
   if (first_marked) {
-    ticket.typed_none = options.mpi ? *options.mpi == "none" : state().type_variable_was_none;
+    ticket.typed_none = options.mpi.value_or(state().type_variable) == "none";
     ticket.multi_prog = options.multi_prog;
     ticket.own_input = options.own_input;
     ticket.terminal = options.pty;
@@ -214,6 +242,7 @@ void mark_step() {
 // The step has its nodes now, so an srun that waits in the queue holds no port of ours.
 // `srun --async` never gets here.
 void prepare_launch(spank_t spank) {
+  state().has_launched = true;
   auto& ticket = state().ticket;
   if (!ticket) return;
   if (!can_prepend_argv && ticket->multi_prog) wrap_multi_prog(spank);
@@ -223,17 +252,9 @@ void prepare_launch(spank_t spank) {
   setenv(handoff::ticket, ticket->text().c_str(), 1);
 }
 
-// Slurm ranks a killed task above every exit code, so only srun itself can carry that of an abort.
-// It is set as srun exits, after every other plugin has had its turn.
-void close_hub() {
-  const auto keeper = std::move(state().hub_keeper);
-  const auto exit_code = keeper ? keeper->close() : std::nullopt;
-  if (!exit_code) return;
-  state().exit_code = *exit_code;
-  std::atexit([] {
-    std::fflush(nullptr);
-    _exit(state().exit_code);
-  });
+void finish() {
+  close_hub();
+  if (spank_context() == S_CTX_LOCAL && !state().has_launched) look_at_type();
 }
 
 }  // namespace mpicheck::plugin::submit

@@ -143,6 +143,18 @@ def test_only_a_fault_that_breaks_launches_drains(cluster, settings, plugstack, 
     assert result.returncode == drains and messages(result), shown(result)
 
 
+def test_a_library_that_only_slurmds_variables_lead_to_drains_nothing(cluster, shop):
+    library = shop.library("vendor/libvendor.so", "int vendor;")
+    plugin = shop.library("plugins/mpi_vendor.so", "extern int vendor; int* use = &vendor;", library)
+    conf = cluster.work / "vendor.conf"
+    conf.write_text(f"PluginDir={plugin.parent}\nMpiDefault=vendor\n")
+    env = {"SLURM_CONF": conf, "SLURM_SCRIPT_CONTEXT": "prolog_slurmd"}
+    parent = ("sh", "-c", "env -u LD_LIBRARY_PATH mpi-check prolog; exit $?")
+    assert cluster.run(*parent, env=env, node="n1", user=0).returncode == 1
+    found = cluster.run(*parent, env={**env, "LD_LIBRARY_PATH": library.parent}, node="n1", user=0)
+    assert found.returncode == 0, shown(found)
+
+
 def test_task_prolog(prefix, shop):
     hello = shop.program("mpich-3.2").path
     with with_script(prefix, "TaskProlog", "task-prolog.sh") as cluster:

@@ -1,6 +1,7 @@
 """A site's first steps: audit, the report, a default for some jobs, and quieter messages."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -100,3 +101,26 @@ def test_muting_and_the_help_address(cluster, hello):
     assert not repaired.stderr
     refused = cluster.run("srun", *UNEVEN, "--mpi-check=strict", hello)
     assert messages(refused) == ["pmi-mismatch"] and refused.stderr.count("For help") == 1, shown(refused)
+
+
+@pytest.mark.parametrize("default, options, env", [
+    ("fix", ["--mpi=pmix_v3"], {}),
+    ("off", ["--mpi", "pmix_v3", "--mpi-check"], {}),
+    ("off", ["--mpi-check=bridge"], {"SLURM_MPI_TYPE": "pmix_v3"}),
+])
+def test_a_type_that_is_not_installed_is_replaced(cluster, hello, default, options, env):
+    cluster.set_plugstack(f"default={default}")
+    script = cluster.script("keeps-words.sh", f'[ "$*" = "--mpi=pmix_v3" ] && eval "exec {hello}"')
+    result = cluster.run("srun", *UNEVEN, *options, script, "--mpi=pmix_v3", env=env)
+    assert_world(result)
+    assert messages(result)[0] == "missing-type", shown(result)
+
+
+def test_a_type_that_is_not_installed_is_named(cluster, hello):
+    result = cluster.run("srun", *UNEVEN, "--mpi=pmix_v3", "--mpi-check=strict", hello)
+    assert result.returncode != 0 and messages(result) == ["missing-type"], shown(result)
+    assert re.search(r"^  it has none, .*pmi2", result.stderr, re.MULTILINE)
+    assert_world(cluster.run("sh", "-c", re.search("This works: (.*)", result.stderr).group(1)))
+    for near_miss in (["--mpi=pmix_v3"], ["--mpi=list", "--mpi-check"],
+                      ["--mpi=pmi2", "--mpi-check", "--partition=absent"]):
+        assert not messages(cluster.run("srun", *near_miss, hello))

@@ -33,9 +33,7 @@ Heritage Heritage::of(pid_t process) {
   if (file_identity(folder + "/root") != file_identity("/")) {
     throw std::runtime_error("its parent runs in a container, which a new step would not be in");
   }
-  const Words status = split(read_file(folder + "/status").value_or(""), "\t\n");
-  const auto label = std::find(status.begin(), status.end(), "Umask:");
-  heritage.umask = status.end() - label > 1 ? label[1] : "0077";
+  heritage.umask = status_field(folder, "Umask").value_or("0077");
   for (size_t index = 0; index < heritage.limits.size(); ++index) {
     checked(prlimit(process, resource(index), nullptr, &heritage.limits[index]), "prlimit");
   }

@@ -184,10 +184,13 @@ void check_mpi_plugins(const SlurmConf& conf, const Words& folders, Report& out)
 // Prolog and Epilog take wildcards, and from Slurm 24.05 on several lines.
 Words scripts_in(const SlurmConf& conf, std::string_view key, const std::string& release) {
   const bool is_roots = one_of(key, {"Prolog", "Epilog"});
+  Words values = conf.all(key);
+  const bool last_wins = !is_roots || parse_version(release) < Version{24, 5};
+  if (last_wins && !values.empty()) values.erase(values.begin(), values.end() - 1);
   Words paths;
-  for (const std::string& value :
-       is_roots&& parse_version(release) >= Version{24, 5} ? conf.all(key) : Words{conf.get(key)}) {
-    if (starts_with(value, "/")) extend(paths, is_roots ? matching_files(value) : Words{value});
+  for (const std::string& value : values) {
+    if (!starts_with(value, "/")) continue;
+    is_roots ? extend(paths, matching_files(value)) : paths.push_back(value);
   }
   return paths;
 }

@@ -75,6 +75,6 @@ int slurm_spank_task_exit(spank_t spank, int /*argc*/, char** /*argv*/) {
 }
 
 int slurm_spank_exit(spank_t spank, int /*argc*/, char** /*argv*/) {
-  return guarded([&] { spank_remote(spank) ? node::clean_up(spank) : submit::finish(); });
+  return guarded([&] { spank_remote(spank) ? node::clean_up(spank) : submit::close_hub(); });
 }
 }

@@ -25,6 +25,7 @@ struct State {
 
   // In srun.
   std::unique_ptr<HubKeeper> hub_keeper;
+  pid_t srun = 0;
   bool has_launched = false;
   int exit_code = 0;
 
@@ -47,7 +48,7 @@ void register_options(spank_t spank);
 void pass_to_job(spank_t spank);
 void mark_step();
 void prepare_launch(spank_t spank);
-void finish();
+void close_hub();
 }  // namespace submit
 
 // In slurmstepd.

@@ -128,21 +128,10 @@ void wrap_multi_prog(spank_t spank) {
   argv.slots[1] = strdup(prefix_commands(argv.slots[1], launcher).c_str());
 }
 
-// Slurm ranks a killed task above every exit code, so only srun itself can carry that of an abort.
-// It is set as srun exits, after every other plugin has had its turn.
-void close_hub() {
-  const auto keeper = std::move(state().hub_keeper);
-  const auto exit_code = keeper ? keeper->close() : std::nullopt;
-  if (!exit_code) return;
-  state().exit_code = *exit_code;
-  std::atexit([] {
-    std::fflush(nullptr);
-    _exit(state().exit_code);
-  });
-}
-
-// There is no job yet to hold against the default's scope.
-void look_at_type() {
+// As srun exits. It calls no hook of ours then, unless it has come as far as a job. Without a job,
+// there is nothing to hold against the default's scope.
+void look_at_type() noexcept try {
+  if (state().has_launched || getpid() != state().srun) return;
   const Environment env = Environment::current();
   const Words words = read_words("/proc/self/cmdline");
   Ticket ticket;
@@ -153,6 +142,8 @@ void look_at_type() {
   recover_from_missing_type(typed_options(words, env).mpi.value_or(state().type_variable), optind,
                             ticket.scope.is_everyone() ? ticket.mode : ticket.scope.otherwise,
                             ticket.manner);
+} catch (const std::exception&) {
+  return;  // Slurm's own error stands.
 }
 
 }  // namespace
@@ -185,6 +176,8 @@ void register_options(spank_t spank) {
       on_preload);
   // srun overwrites the variable when it loads its MPI plugin.
   state().type_variable = Environment::current().get("SLURM_MPI_TYPE");
+  state().srun = getpid();
+  if (spank_context() == S_CTX_LOCAL) std::atexit(look_at_type);
 }
 
 // Slurm would hand our options to the job's sruns as if they had been typed there, which would
@@ -252,9 +245,17 @@ void prepare_launch(spank_t spank) {
   setenv(handoff::ticket, ticket->text().c_str(), 1);
 }
 
-void finish() {
-  close_hub();
-  if (spank_context() == S_CTX_LOCAL && !state().has_launched) look_at_type();
+// Slurm ranks a killed task above every exit code, so only srun itself can carry that of an abort.
+// It is set as srun exits, after every other plugin has had its turn.
+void close_hub() {
+  const auto keeper = std::move(state().hub_keeper);
+  const auto exit_code = keeper ? keeper->close() : std::nullopt;
+  if (!exit_code) return;
+  state().exit_code = *exit_code;
+  std::atexit([] {
+    std::fflush(nullptr);
+    _exit(state().exit_code);
+  });
 }
 
 }  // namespace mpicheck::plugin::submit

@@ -101,9 +101,10 @@ class Workshop:
         path = self.folder / output
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
+            runpath = "-Wl,--enable-new-dtags"  # Linkers differ in their default.
             is_file = source.endswith(".c")
             inputs = [str(SOURCES / source)] if is_file else ["-xc", "-", "-xnone"]
-            subprocess.run(["cc", "-O1", f"-I{SOURCES}", "-o", str(path), *inputs, *map(str, flags)],
+            subprocess.run(["cc", "-O1", runpath, f"-I{SOURCES}", "-o", path, *inputs, *flags],
                            input=None if is_file else source, text=True, check=True)
         return path
 

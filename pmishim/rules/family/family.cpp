@@ -13,12 +13,11 @@ constexpr size_t most_running_steps = 4096;
 
 }  // namespace
 
-void Family::ask(Address asker, Request request) {
+void Family::ask(Address asker, const Request& request) {
   const OnAnswer reply = [this, asker, id = request.id](Answer answer) {
     send(asker, Reply{id, std::move(answer)});
   };
-  std::visit([&](auto& question) { this->handle(asker, std::move(question), reply); },
-             request.question);
+  std::visit([&](const auto& question) { this->handle(asker, question, reply); }, request.question);
 }
 
 void Family::handle(Address asker, const NameQuestion& question, const OnAnswer& reply) {
@@ -83,13 +82,13 @@ void Family::end_task(int rank) {
   fail_hopeless_meetings();
 }
 
-void Family::handle(Address asker, MeetQuestion question, const OnAnswer& reply) {
+void Family::handle(Address asker, const MeetQuestion& question, const OnAnswer& reply) {
   const auto step = offspring_.find(asker.serial);
   if ((asker.serial != 0 && step == offspring_.end()) ||
       any(question.members, [this](const Member& member) { return is_gone(member); })) {
     return reply(std::nullopt);
   }
-  meetings_.arrive(asker.serial == 0 ? 0 : step->second.world, std::move(question), reply);
+  meetings_.arrive(asker.serial == 0 ? 0 : step->second.world, question, reply);
 }
 
 std::vector<int> Family::load_of(const Allocation& allocation) const {

@@ -24,7 +24,7 @@ class Family {
   explicit Family(Census& census) : census_(census) {}
 
   // Of any node.
-  void ask(Address asker, exchange::Request request);
+  void ask(Address asker, const exchange::Request& request);
   void answer(Address owner, exchange::Reply reply) { relayed_[owner].close(std::move(reply)); }
   void leave(Address address);
 
@@ -70,7 +70,7 @@ class Family {
   void handle(Address asker, const exchange::DataQuestion& question, const OnAnswer& reply);
   void handle(Address asker, const exchange::SizeQuestion& question, const OnAnswer& reply);
   void handle(Address asker, const exchange::KinDataQuestion& question, const OnAnswer& reply);
-  void handle(Address asker, exchange::MeetQuestion question, const OnAnswer& reply);
+  void handle(Address asker, const exchange::MeetQuestion& question, const OnAnswer& reply);
   void handle(Address asker, const exchange::RoomQuestion& question, const OnAnswer& reply);
   void handle(Address asker, const exchange::Burial& burial, const OnAnswer& reply);
 

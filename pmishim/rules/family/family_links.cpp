@@ -26,7 +26,7 @@ void Family::greet(const Hello& hello, Link::Transmit transmit) {
 void Family::receive(Address address, std::string_view frame) {
   auto message = kin_[address].link.receive<Up>(frame);
   if (!message) return;
-  if (auto* request = std::get_if<Request>(&*message)) return ask(address, std::move(*request));
+  if (auto* request = std::get_if<Request>(&*message)) return ask(address, *request);
   if (auto* reply = std::get_if<Reply>(&*message)) return answer(address, std::move(*reply));
   const auto entry = offspring_.find(address.serial);
   const bool is_bye = std::holds_alternative<Bye>(*message);

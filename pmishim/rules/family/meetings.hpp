@@ -7,7 +7,8 @@ namespace mpicheck::rules {
 
 class Meetings {
  public:
-  void arrive(World world, exchange::MeetQuestion part, exchange::Requests::OnAnswer on_answer) {
+  void arrive(World world, const exchange::MeetQuestion& part,
+              exchange::Requests::OnAnswer on_answer) {
     const auto entry = open_.try_emplace({part.purpose, part.members}).first;
     Open& meeting = entry->second;
     if (meeting.waiting.empty()) {

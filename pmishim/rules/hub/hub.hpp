@@ -57,7 +57,7 @@ class Hub {
   void handle(int node, const exchange::Abort& abort);
   void handle(int node, const exchange::Clash& clash);
   void handle(int node, const exchange::Bye& bye);
-  void handle(int node, exchange::Request request) { family_.ask({0, node}, std::move(request)); }
+  void handle(int node, const exchange::Request& request) { family_.ask({0, node}, request); }
   void handle(int node, exchange::Reply reply) { family_.answer({0, node}, std::move(reply)); }
   void handle(int node, const exchange::Mishap& mishap);
   // These two are for the hub of the family's first step alone.

@@ -87,10 +87,21 @@ def test_the_only_agent_is_killed_and_each_rank_fails_by_itself(cluster, hello):
 
 def test_the_hub_is_killed(cluster, hello):
     step = HeldStep(cluster, hello, "go")
-    time.sleep(1)
+    time.sleep(1.6)  # Waiting nodes report each second. The next test has a report left unread.
     result = step.as_root("kill", "-KILL", step.hub()).finish(PROMISED)
     assert result.returncode != 0 and faults(result) == ["node-lost"], shown(result)
     assert "hub beside srun, which died" in result.stderr
+
+
+def test_a_hub_that_dies_with_input_unread_is_given_up_at_the_timeout(cluster, shop):
+    # Its links are reset and its port refuses, just as behind a firewall that may yet open again.
+    step = HeldStep(cluster, [shop.program("mpich-3.2").path], "go", env={"SLURM_MPI_CHECK_TIMEOUT": 1})
+    time.sleep(0.3)
+    hub = step.hub()
+    step.as_root("kill", "-STOP", hub)
+    time.sleep(1.3)
+    result = step.as_root("kill", "-KILL", hub).finish(1 + 3 + PROMISED)
+    assert result.returncode != 0 and faults(result)[-1] == "node-lost", shown(result)
 
 
 @pytest.mark.parametrize("option", ["-K0", "--no-kill"])

@@ -31,6 +31,7 @@ Environment register_fetcher(const std::string& name) {
 void prefetch_pmix_data(Context& context, const std::vector<Member>& owners, io::Callback on_end) {
   static const Environment env = register_fetcher(pmix_fetcher_name(context));
   std::vector<Owner> named;
+  named.reserve(owners.size());
   for (const Member& owner : owners) named.push_back({context.pmix_name(owner.world), owner.rank});
   const auto patience = context.node.setup().join.settings.timeout() * delay::tick;
   context.worker.run([list = encode(named), patience, on_end = std::move(on_end)] {

@@ -305,7 +305,7 @@ Message other_group_format(const Version& client, const Version& server) {
           "program's."};
 }
 
-Message as_warning(Message message) {
+Message as_warning(const Message& message) {
   return {message.kind, Severity::Warning, message.sentence, message.evidence};
 }
 

@@ -60,7 +60,7 @@ Message children_cut_short();
 Message stranger_to_family();
 Message other_group_format(const Version& client, const Version& server);
 // For what would end the step, where the step goes on.
-Message as_warning(Message message);
+Message as_warning(const Message& message);
 Message ends_parent(Message message);
 
 }  // namespace mpicheck::rules::wording

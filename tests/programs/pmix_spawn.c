@@ -34,7 +34,8 @@ int main(int argc, char** argv) {
   PMIX_LOAD_PROCID(&both[is_child], me.nspace, PMIX_RANK_WILDCARD);
   if (is_child) {
     both[0] = *get(me.nspace, me.rank, PMIX_PARENT_ID).data.proc;
-    REQUIRE(!strcmp(getenv("GIFT"), "a b") && get(both[0].nspace, 0, "number").data.integer == 7);
+    const char* gift = getenv("GIFT");
+    REQUIRE(gift && !strcmp(gift, "a b") && get(both[0].nspace, 0, "number").data.integer == 7);
   } else {
     const pmix_app_t app = {.cmd = argv[0],
                             .argv = (char*[]){argv[0], "child", NULL},

@@ -59,5 +59,9 @@ add_library(check STATIC
   site/slurm_library.cpp
   situation.cpp)
 target_link_libraries(check PUBLIC launch report fmt::fmt-header-only nlohmann_json::nlohmann_json)
+# Every family gives its functions the same names.
+set_source_files_properties(families/hpe_mpt.cpp families/intel_mpi.cpp families/mpich.cpp
+  families/nvshmem.cpp families/open_mpi.cpp families/pmi_client.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(site/slurm_files.cpp PROPERTIES COMPILE_DEFINITIONS
   "MPI_CHECK_SLURM_PREFIX=\"${Slurm_PREFIX}\";MPI_CHECK_LIBRARY_ARCHITECTURE=\"${CMAKE_LIBRARY_ARCHITECTURE}\"")

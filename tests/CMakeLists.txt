@@ -6,6 +6,9 @@ add_executable(unit_tests unit/base_test.cpp unit/batch_test.cpp unit/check_test
                unit/wire_test.cpp)
 target_link_libraries(unit_tests PRIVATE io check rules srun_input store wire
                       Boost::unit_test_framework)
+# These have helpers or imported names that clash with those of the other tests.
+set_source_files_properties(unit/main.cpp unit/port_test.cpp unit/shell_test.cpp unit/wire_test.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_test(NAME unit COMMAND unit_tests)
 
 add_executable(schedules simulation/health.cpp simulation/host.cpp simulation/main.cpp

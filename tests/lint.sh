@@ -5,7 +5,7 @@ set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 install_build_packages
 install_packages clang-format clang-tidy shellcheck flake8 mypy git
-configure "$build/lint"
+configure "$build/lint" -DCMAKE_UNITY_BUILD=OFF # Each file must also compile alone.
 cd "$root"
 tracked() { git -c safe.directory="$root" ls-files -z "$@"; }
 

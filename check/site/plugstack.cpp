@@ -3,11 +3,11 @@
 #include <glob.h>
 
 #include "base/system.hpp"
+#include "check/site/slurm_conf.hpp"
 
 namespace mpicheck {
 namespace {
 
-constexpr size_t most_files = 256;  // Ends a loop of includes.
 constexpr const char* dos_line =
     " ends with a carriage return, which Slurm takes for a part of the path";
 
@@ -38,7 +38,7 @@ std::string obstacle_to_include(const Words& words, const std::string& file) {
 
 void read(const std::string& file, const std::string& obstacle, std::vector<PluginLine>& lines,
           size_t& files) {
-  if (++files > most_files) return;
+  if (++files > most_included_files) return;
   for (const std::string& line : split(read_file(file).value_or(""), "\n")) {
     const Words words = split(line.substr(0, line.find('#')), " \t");
     if (words.size() > 1 && lower(words[0]) == "include") {

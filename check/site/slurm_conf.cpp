@@ -8,8 +8,6 @@
 namespace mpicheck {
 namespace {
 
-constexpr size_t most_files = 256;  // Ends a loop of includes.
-
 std::string find_file(const Environment& env) {
   if (!env.get("SLURM_CONF").empty()) return env.get("SLURM_CONF");
   // The last is where slurmd keeps it on a configless cluster.
@@ -75,7 +73,8 @@ SlurmConf SlurmConf::read(const std::string& path) {
 }
 
 void SlurmConf::read_file_at(const std::string& path) {
-  const std::string text = ++files_ > most_files ? "" : read_file(path, 64 << 20).value_or("");
+  const std::string text =
+      ++files_ > most_included_files ? "" : read_file(path, 64 << 20).value_or("");
   for (std::string_view rest = text; !rest.empty();) {
     const std::string line = take_line(rest);
     const Words start = split(line.substr(0, PATH_MAX), spaces);

@@ -8,6 +8,8 @@
 
 namespace mpicheck {
 
+constexpr size_t most_included_files = 256;  // Ends a loop of includes.
+
 class SlurmConf {
  public:
   static SlurmConf load(const Environment& env);

@@ -17,7 +17,7 @@
 namespace mpicheck::agent {
 namespace {
 
-constexpr const char* key = "mpi-check.hub";
+constexpr const char* hub_key = "mpi-check.hub";
 
 // Global, because Slurm's own plugins take their symbols from it.
 void* load(const std::string& libpmi) {
@@ -43,13 +43,13 @@ class Libpmi {
   }
 
   void put(const std::string& value) const {
-    call("PMI_KVS_Put", store_.data(), key, value.c_str());
+    call("PMI_KVS_Put", store_.data(), hub_key, value.c_str());
     call("PMI_KVS_Commit", store_.data());
   }
 
   std::string get() const {
     std::array<char, 1024> value{};
-    call("PMI_KVS_Get", store_.data(), key, value.data(), static_cast<int>(value.size()));
+    call("PMI_KVS_Get", store_.data(), hub_key, value.data(), static_cast<int>(value.size()));
     return value.data();
   }
 

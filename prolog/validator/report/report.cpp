@@ -16,15 +16,15 @@
 namespace mpicheck::validator {
 namespace {
 
-constexpr size_t most_rows = 10;  // of each question, for people
+constexpr size_t most_rows = 10;  // of each topic, for people
 
-struct Question {
+struct Topic {
   const char* id;
   const char* title;
   bool (*concerns)(const LogEntry& entry);
 };
 
-constexpr std::array<Question, 7> questions = {{
+constexpr std::array<Topic, 7> topics = {{
     {"separate-copies", "Ran as separate copies",
      [](const LogEntry& entry) { return entry.action == "ran" && entry.outcome == "runs-alone"; }},
     {"would-be-repaired", "Would be repaired under fix",
@@ -65,7 +65,7 @@ struct Answer {
 struct Tally {
   size_t lines = 0;
   size_t other_lines = 0;
-  std::array<Answer, questions.size()> answers;
+  std::array<Answer, topics.size()> answers;
 
   void read(const std::string& path) {
     std::ifstream file;
@@ -81,8 +81,8 @@ struct Tally {
 
   void add(const LogEntry& entry) {
     ++lines;
-    for (size_t index = 0; index < questions.size(); ++index) {
-      if (!questions.at(index).concerns(entry)) continue;
+    for (size_t index = 0; index < topics.size(); ++index) {
+      if (!topics.at(index).concerns(entry)) continue;
       answers.at(index).all.add(entry.step);
       answers.at(index).by_user_and_program[{entry.user, entry.program}].add(entry.step);
     }
@@ -92,10 +92,10 @@ struct Tally {
 std::string as_text(const Tally& tally) {
   std::string text = fmt::format("Lines of mpi-check: {}. Other lines: {}.\n\n{:>7} {:>7}\n",
                                  tally.lines, tally.other_lines, "Jobs", "Steps");
-  for (size_t index = 0; index < questions.size(); ++index) {
+  for (size_t index = 0; index < topics.size(); ++index) {
     const Answer& answer = tally.answers.at(index);
     text += fmt::format("{:>7} {:>7}  {}\n", answer.all.jobs.size(), answer.all.steps.size(),
-                        questions.at(index).title);
+                        topics.at(index).title);
     const auto rows = answer.rows();
     for (size_t row = 0; row < std::min(rows.size(), most_rows); ++row) {
       const auto& [who, count] = *rows[row];
@@ -111,7 +111,7 @@ std::string as_text(const Tally& tally) {
 
 std::string as_json_line(const Tally& tally) {
   nlohmann::json result = {{"lines", tally.lines}, {"other_lines", tally.other_lines}};
-  for (size_t index = 0; index < questions.size(); ++index) {
+  for (size_t index = 0; index < topics.size(); ++index) {
     const Answer& answer = tally.answers.at(index);
     nlohmann::json programs = nlohmann::json::array();
     for (const auto* row : answer.rows()) {
@@ -120,9 +120,9 @@ std::string as_json_line(const Tally& tally) {
                           {"jobs", row->second.jobs.size()},
                           {"steps", row->second.steps.size()}});
     }
-    result[questions.at(index).id] = {{"jobs", answer.all.jobs.size()},
-                                      {"steps", answer.all.steps.size()},
-                                      {"programs", std::move(programs)}};
+    result[topics.at(index).id] = {{"jobs", answer.all.jobs.size()},
+                                   {"steps", answer.all.steps.size()},
+                                   {"programs", std::move(programs)}};
   }
   return one_line(result) + "\n";
 }

@@ -16,9 +16,9 @@ std::string cause(const Launch& launch) {
     return subject + " speaks a dialect of PMI-2 that Slurm's pmi2 rejects";
   }
   if (!client && reaches(launch.runtime.clients.front().route, launch.situation.server())) {
-    return subject + " is told by its environment not to use what this step serves";
+    return subject + " is told by its environment not to use what Slurm offers";
   }
-  return fmt::format("{} speaks {}, but this step serves {}", subject,
+  return fmt::format("{} finds its ranks through {}, which --mpi={} does not offer", subject,
                      name_of((client ? *client : launch.runtime.clients.front()).flavor),
                      launch.situation.served);
 }

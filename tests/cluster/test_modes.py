@@ -20,8 +20,8 @@ def test_warn_only_reports(cluster, hello):
 
 def test_the_message_says_what_was_found_and_done(cluster, hello):
     result = cluster.run("srun", "-N4", "-n9", "--mpi=pmix", "--mpi-check", hello)
-    assert result.stderr == (f"mpi-check: {hello} (MPICH 3.2.1) speaks PMI-1, but this step serves "
-                             "pmix; bridging. [pmi-mismatch]\n")
+    assert result.stderr == (f"mpi-check: {hello} (MPICH 3.2.1) finds its ranks through PMI-1, which "
+                             "--mpi=pmix does not offer; bridging. [pmi-mismatch]\n")
 
 
 @pytest.mark.parametrize("site, variable, option, bridged", [

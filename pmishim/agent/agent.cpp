@@ -179,7 +179,9 @@ void Agent::say(const Message& message) {
 // Where there is no srun to tell. Our own tasks go even if the controller cannot be reached.
 void Agent::cancel_step() {
   const std::string scancel = find_slurm_command("scancel", env_);
-  capture({scancel, "--signal=KILL", tasks_.step().id()}, env_.select({"SLURM_CONF"}), 5000);
+  // Without --signal the controller sends SIGKILL. With it, scancel would call each node itself,
+  // and this one may kill it first (_cancel_step_id in src/scancel/scancel.c, 22.05 to 26.05).
+  capture({scancel, tasks_.step().id()}, env_.select({"SLURM_CONF"}), 5000);
   tasks_.kill_all();
 }
 

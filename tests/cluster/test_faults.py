@@ -93,6 +93,15 @@ def test_the_hub_is_killed(cluster, hello):
     assert "hub beside srun, which died" in result.stderr
 
 
+def test_a_node_without_a_hub_has_the_controller_end_the_step(cluster, shop):
+    # Calling each node would not do: the caller's own node may kill it before it reaches the others.
+    step = HeldStep(cluster, [shop.program("mpich-3.2").path], "go")
+    with network.slurmd_refuses(cluster, "n2", caller="n1"):
+        time.sleep(1.6)
+        result = step.as_root("kill", "-KILL", step.hub()).finish(60)
+    assert result.returncode != 0 and faults(result)[-1] == "node-lost", shown(result)
+
+
 def test_a_hub_that_dies_with_input_unread_is_given_up_at_the_timeout(cluster, shop):
     # Its links are reset and its port refuses, just as behind a firewall that may yet open again.
     step = HeldStep(cluster, [shop.program("mpich-3.2").path], "go", env={"SLURM_MPI_CHECK_TIMEOUT": 1})

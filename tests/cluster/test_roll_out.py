@@ -28,7 +28,7 @@ def test_audit_changes_nothing_and_the_report_tells_what_fix_would(cluster, shop
                 [f"--task-prolog={prolog}", "--export=ALL,LD_PRELOAD=libm.so.6", "true"]]
 
     def outcomes():
-        results = [cluster.run("srun", *UNEVEN, *words) for words in launches]
+        results = [cluster.run("srun", *UNEVEN, "--nodelist=n1,n2", *words) for words in launches]
         return [(one.returncode, sorted(one.stdout.splitlines()), one.stderr) for one in results]
     cluster.set_plugstack(lines=[])
     plain = outcomes()

@@ -73,6 +73,11 @@ def outage(cluster: Cluster, node: str) -> "contextlib.AbstractContextManager[No
     return _filtered(cluster, "outage", {**rules, node: ["drop"]})
 
 
+def slurmd_refuses(cluster: Cluster, node: str, caller: str) -> "contextlib.AbstractContextManager[None]":
+    rule = f"ip saddr {address_of(caller)} tcp dport {SLURMD_PORT} reject with tcp reset"
+    return _filtered(cluster, "refusal", {node: [rule]})
+
+
 def forgotten_flows(cluster: Cluster, answer: str) -> "contextlib.AbstractContextManager[None]":
     """A firewall has forgotten the connections that are open now, and answers them with "drop" or
     "reject with tcp reset". New ones pass. So do slurmstepd's own, without which srun would not work."""

@@ -82,8 +82,7 @@ def assert_outcome(trial, result, lines, status):
 def compare(cluster, launch, lines, status=0, check=FIX, said=()):
     """`launch` takes a Trial and gives its result. `said` is the check's messages, or None for any."""
     for how in (None, check):
-        # Slurm passes over a node whose last job is still completing, and both runs must get the same.
-        wait_until(lambda: "comp" not in cluster.node_states(), "the end of the last job")
+        cluster.await_free_nodes()
         with Trial(cluster, how) as trial:
             result = launch(trial)
         assert_outcome(trial, result, lines, status)

@@ -27,9 +27,13 @@ def test_audit_changes_nothing_and_the_report_tells_what_fix_would(cluster, shop
     launches = [[hello], ["--multi-prog", "farm.conf"], [cluster.script("names.sh", hello)],
                 [f"--task-prolog={prolog}", "--export=ALL,LD_PRELOAD=libm.so.6", "true"]]
 
+    def outcome(words):
+        cluster.await_free_nodes()
+        result = cluster.run("srun", *UNEVEN, *words)
+        return result.returncode, sorted(result.stdout.splitlines()), result.stderr
+
     def outcomes():
-        results = [cluster.run("srun", *UNEVEN, "--nodelist=n1,n2", *words) for words in launches]
-        return [(one.returncode, sorted(one.stdout.splitlines()), one.stderr) for one in results]
+        return [outcome(words) for words in launches]
     cluster.set_plugstack(lines=[])
     plain = outcomes()
     cluster.set_plugstack("default=audit")

@@ -142,6 +142,10 @@ class Cluster:
             cgroup.remove(self.cgroup)
         shutil.rmtree(self.dir)
 
+    def await_free_nodes(self) -> None:
+        """Slurm passes over a node whose last job is still completing. After this, runs get the same."""
+        wait_until(lambda: "comp" not in self.node_states(), "the end of the last job")
+
     def node_states(self) -> set[str]:
         return set(self.run("sinfo", "-h", "-o", "%t").stdout.split())
 

@@ -1,6 +1,7 @@
 """A fault ends a bridged step within 2 s, with one message. The cluster fixture then checks
 that no process, socket or file is left."""
 
+import contextlib
 import fcntl
 import re
 import shutil
@@ -85,21 +86,15 @@ def test_the_only_agent_is_killed_and_each_rank_fails_by_itself(cluster, hello):
     assert result.returncode != 0 and "size=4" not in result.stdout, shown(result)
 
 
-def test_the_hub_is_killed(cluster, hello):
-    step = HeldStep(cluster, hello, "go")
-    time.sleep(1.6)  # Waiting nodes report each second. The next test has a report left unread.
-    result = step.as_root("kill", "-KILL", step.hub()).finish(PROMISED)
+@pytest.mark.parametrize("refused", [False, True], ids=["open", "slurmd-refuses"])
+def test_the_hub_is_killed(cluster, hello, refused):
+    # The controller must end the step. A node that called the others itself might be killed first.
+    with network.slurmd_refuses(cluster, "n2", caller="n1") if refused else contextlib.nullcontext():
+        step = HeldStep(cluster, hello, "go")
+        time.sleep(1.6)  # Waiting nodes report each second. The next test has a report left unread.
+        result = step.as_root("kill", "-KILL", step.hub()).finish(PROMISED)
     assert result.returncode != 0 and faults(result) == ["node-lost"], shown(result)
     assert "hub beside srun, which died" in result.stderr
-
-
-def test_a_node_without_a_hub_has_the_controller_end_the_step(cluster, shop):
-    # Calling each node would not do: the caller's own node may kill it before it reaches the others.
-    step = HeldStep(cluster, [shop.program("mpich-3.2").path], "go")
-    with network.slurmd_refuses(cluster, "n2", caller="n1"):
-        time.sleep(1.6)
-        result = step.as_root("kill", "-KILL", step.hub()).finish(60)
-    assert result.returncode != 0 and faults(result)[-1] == "node-lost", shown(result)
 
 
 def test_a_hub_that_dies_with_input_unread_is_given_up_at_the_timeout(cluster, shop):

@@ -4,7 +4,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-# That takes less than half the time, and the programs come out smaller.
+# A unity build takes less than half the time, and its programs are smaller.
 option(CMAKE_UNITY_BUILD "Compile the files of each library or program together" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")  # smaller starts sooner

@@ -6,7 +6,7 @@ add_executable(unit_tests unit/base_test.cpp unit/batch_test.cpp unit/check_test
                unit/wire_test.cpp)
 target_link_libraries(unit_tests PRIVATE io check rules srun_input store wire
                       Boost::unit_test_framework)
-# These have helpers or imported names that clash with those of the other tests.
+# main.cpp must include Boost.Test by itself, and the rest have names that clash with other tests'.
 set_source_files_properties(unit/main.cpp unit/port_test.cpp unit/shell_test.cpp unit/wire_test.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_test(NAME unit COMMAND unit_tests)

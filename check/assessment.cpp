@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "check/findings/findings.hpp"
+#include "check/offer.hpp"
 
 namespace mpicheck {
 namespace {
@@ -96,9 +97,9 @@ std::string srun_command(const Facts& facts, const Situation& situation, const s
   return shell_words(words);
 }
 
-// The present type if it can be made to work, else the first that can, else the bridge.
-std::string working_command(const Facts& facts, const Situation& situation,
-                            const Assessment& present) {
+// The present type if it can be made to work, else the first that can.
+std::optional<std::string> working_command(const Facts& facts, const Situation& situation,
+                                           const Assessment& present) {
   if (const auto edits = edits_to_work(present)) {
     return srun_command(facts, situation, "--mpi=" + situation.served, *edits);
   }
@@ -109,7 +110,15 @@ std::string working_command(const Facts& facts, const Situation& situation,
       return srun_command(facts, situation, "--mpi=" + type, *edits);
     }
   }
-  return srun_command(facts, situation, "--mpi-check=fix", {});
+  return std::nullopt;
+}
+
+std::string remedy_for(const Facts& facts, const Situation& situation, const Assessment& present) {
+  const auto command = working_command(facts, situation, present);
+  if (!command && facts.runtime() && needs_missing_pmix(*facts.runtime(), situation)) {
+    return "Start it with its own mpiexec, or ask your admin to build mpi-check with PMIx.";
+  }
+  return "This works: " + command.value_or(srun_command(facts, situation, "--mpi-check=fix", {}));
 }
 
 }  // namespace
@@ -140,7 +149,7 @@ Assessment assess(const Facts& facts, const Situation& situation) {
   std::string remedy;
   for (Finding& finding : result.findings) {
     if (!finding.about_server || !finding.remedy.empty()) continue;
-    if (remedy.empty()) remedy = "This works: " + working_command(facts, situation, result);
+    if (remedy.empty()) remedy = remedy_for(facts, situation, result);
     finding.remedy = remedy;
   }
   return result;

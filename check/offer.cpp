@@ -33,15 +33,19 @@ bool asks_for_private_network(const Words& command) {
 
 Offer offer_everything(const Facts& facts, const Situation& situation) {
   const Installation& installation = situation.installation;
+  // The bridge would take Slurm's PMIx server away, and have none to put in its place.
+  if (!situation.bridge_has_pmix && situation.server() == Server::Pmix && !facts.runtime())
+    return {};
   Offer offer;
-  offer.wire = offer.pmix = true;
+  offer.for_anything = offer.wire = true;
+  offer.pmix = situation.bridge_has_pmix;
   offer.pmix_groups = true;
   // A port survives wrappers that close descriptors, but is out of another network's reach.
   offer.by_port = !asks_for_private_network(facts.command);
   offer.edits = other_servers_removed();
   offer.edits.push_back(Edit::prepend("LD_LIBRARY_PATH", installation.shim_folder()));
   extend(offer.edits, steer_any_mpich());
-  extend(offer.edits, steer_any_open_mpi());
+  if (offer.pmix) extend(offer.edits, steer_any_open_mpi());
   extend(offer.edits, steer_any_intel_mpi(installation));
   return offer;
 }
@@ -69,9 +73,16 @@ Edits Offer::all_edits() const {
   return all;
 }
 
+bool needs_missing_pmix(const Runtime& runtime, const Situation& situation) {
+  if (situation.bridge_has_pmix) return false;
+  const auto steering = runtime.family->steer(runtime, situation.installation);
+  return steering && steering->client.route == Route::Pmix && !steering->client.shim_fits;
+}
+
 Offer offer_for(const Facts& facts, const Situation& situation) {
   const Installation& installation = situation.installation;
   const Runtime* runtime = facts.runtime();
+  if (runtime && needs_missing_pmix(*runtime, situation)) return {};
   // Python or a wrapper makes its real choice at run time, and may start other programs too.
   if (!runtime || facts.target.sight != Target::Sight::Direct) {
     return offer_everything(facts, situation);
@@ -87,6 +98,7 @@ Offer offer_for(const Facts& facts, const Situation& situation) {
   if (!with_shim && !Client{client.flavor, client.route}.bridgeable()) return {};
   Offer offer;
   offer.pmix = client.route == Route::Pmix && !with_shim;
+  if (offer.pmix && !situation.bridge_has_pmix) return {};
   offer.wire = !offer.pmix;
   offer.pmix_groups = !facts.session_call.empty();
   // The shared store would take files for each other world.

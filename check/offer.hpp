@@ -11,6 +11,7 @@ namespace mpicheck {
 struct Offer {
   bool wire = false;
   bool pmix = false;
+  bool for_anything = false;       // the command may start any program, so it gets every flavor
   bool by_port = false;            // PMI_PORT rather than PMI_FD, which wrappers may close
   bool pmix_groups = false;        // it may make some
   bool pmix_shared_store = false;  // its PMIx client is known to read one, and there is room
@@ -23,10 +24,13 @@ struct Offer {
   Edits all_edits() const;
 
   auto fields() {
-    return std::tie(wire, pmix, by_port, pmix_groups, pmix_shared_store, may_call_srun, edits,
-                    passage);
+    return std::tie(wire, pmix, for_anything, by_port, pmix_groups, pmix_shared_store,
+                    may_call_srun, edits, passage);
   }
 };
+
+// Whether only PMIx would lead it to the agent, and this build has none.
+bool needs_missing_pmix(const Runtime& runtime, const Situation& situation);
 
 // Every flavor if no MPI is in sight. Empty if the program's runtime cannot be led to the agent.
 Offer offer_for(const Facts& facts, const Situation& situation);

@@ -74,6 +74,7 @@ class Planner {
     if (!may_be_bridged()) return Need::Nothing;
     if (ticket_.is_spawned() && !plan_.offer.empty()) return Need::Bridge;
     if (!facts_.runtime()) {
+      if (plan_.offer.empty()) return Need::Slurm;
       if (facts_.image && facts_.image->loader_failed()) return Need::Unknown;
       return ticket_.asked && knows_server() ? Need::Either : Need::Any;
     }
@@ -97,9 +98,14 @@ class Planner {
     return is_sure() ? Need::Slurm : Need::Any;
   }
 
+  bool lacks_pmix() const {
+    return facts_.runtime() != nullptr && needs_missing_pmix(*facts_.runtime(), situation_);
+  }
+
   bool can_be_led() const {
     const Runtime* runtime = facts_.runtime();
-    return runtime != nullptr && runtime->family->steer(*runtime, situation_.installation);
+    return runtime != nullptr && !plan_.offer.empty() &&
+           runtime->family->steer(*runtime, situation_.installation);
   }
 
   Need need_of_match() const {
@@ -149,7 +155,9 @@ class Planner {
       if (!refuses(finding)) continue;
       Message& message = plan.on_slurm.emplace_back(finding.message(Action::Refused));
       if (repairs() && finding.repair == Repair::Bridge && plan_.offer.empty()) {
-        message.evidence.emplace_back("The bridge cannot replace its PMI library.");
+        message.evidence.emplace_back(
+            lacks_pmix() ? "This mpi-check was built without PMIx, so it cannot repair that."
+                         : "The bridge cannot replace its PMI library.");
       }
       if (finding.kind == Kind::MissingLibrary || finding.kind == Kind::BadLibrary) {
         plan.exit_code = 127;

@@ -22,7 +22,8 @@ struct Situation {
   std::optional<int> tree_width;  // TreeWidth in slurm.conf
   std::string site_fence;         // PMIxCollFence in mpi.conf
   Installation installation;
-  Ticket ticket;  // of the task, at a launch
+  bool bridge_has_pmix = true;  // unless it was built without
+  Ticket ticket;                // of the task, at a launch
 
   // Everything but the layout. The type is the one that the environment names.
   static Situation on_this_node(const Environment& env, const Installation& installation);

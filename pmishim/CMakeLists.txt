@@ -68,14 +68,6 @@ add_executable(mpi-check-agent
   agent/links/node_port.cpp
   agent/links/uplink.cpp
   agent/main.cpp
-  agent/services/pmix_door.cpp
-  agent/services/pmix_dynamics.cpp
-  agent/services/pmix_fetcher.cpp
-  agent/services/pmix_interpreter.cpp
-  agent/services/pmix_job.cpp
-  agent/services/pmix_kin.cpp
-  agent/services/pmix_names.cpp
-  agent/services/pmix_service.cpp
   agent/services/wire_service.cpp
   agent/services/wire_world.cpp
   agent/socket_hooks.cpp
@@ -83,8 +75,22 @@ add_executable(mpi-check-agent
   agent/spawn/order.cpp
   agent/spawn/spawner.cpp
   agent/tasks.cpp)
-target_link_libraries(mpi-check-agent PRIVATE check hub_server store wire PkgConfig::PMIx
-                      PkgConfig::hwloc ${CMAKE_DL_LIBS})
+target_link_libraries(mpi-check-agent PRIVATE check hub_server store wire PkgConfig::hwloc
+                      ${CMAKE_DL_LIBS})
+if(TARGET PkgConfig::PMIx)
+  target_sources(mpi-check-agent PRIVATE
+    agent/services/pmix/door.cpp
+    agent/services/pmix/dynamics.cpp
+    agent/services/pmix/fetcher.cpp
+    agent/services/pmix/interpreter.cpp
+    agent/services/pmix/job.cpp
+    agent/services/pmix/kin.cpp
+    agent/services/pmix/names.cpp
+    agent/services/pmix/service.cpp)
+  target_link_libraries(mpi-check-agent PRIVATE PkgConfig::PMIx)
+else()
+  target_sources(mpi-check-agent PRIVATE agent/services/no_pmix.cpp)
+endif()
 target_link_options(mpi-check-agent PRIVATE
                     LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/agent/socket_hooks.list)
 

@@ -113,7 +113,7 @@ void Agent::inspected(size_t task, const Ticket& ticket, Inspection inspection) 
                    plan.exit_code, ticket.app,    plan.on_call};
   extend(wish.on_bridge, bad_settings_);
   wish.speaks = ticket.speaks;
-  wish.in_sight = !(plan.offer.wire && plan.offer.pmix);
+  wish.in_sight = !plan.offer.for_anything;
   wish.worse_on_bridge = plan.worse_on_bridge;
   wish.calls_srun = plan.calls_srun || plan.offer.may_call_srun;
   wish.wants_roster = plan.offer.pmix && bridge_->wants_roster();

@@ -17,7 +17,7 @@ void Bridge::prepare(const Offer& offer) {
       !scratch_folders_.empty()) {
     folders = {scratch_folders_.front()};
   }
-  pmix_.emplace(context_, folders, offer.pmix_shared_store);
+  pmix_ = PmixServer::start(context_, folders, offer.pmix_shared_store);
 }
 
 // It is the scratch folder in /tmp, since Apptainer binds a path under /dev only to itself

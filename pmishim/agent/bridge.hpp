@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launch/conversation.hpp"
-#include "pmishim/agent/services/pmix_service.hpp"
+#include "pmishim/agent/services/pmix_server.hpp"
 #include "pmishim/agent/services/wire_service.hpp"
 
 namespace mpicheck::agent {
@@ -35,7 +35,7 @@ class Bridge {
   Words scratch_folders_;
   std::string memory_folder_;
   WireService wire_{context_};
-  std::optional<PmixService> pmix_;
+  std::unique_ptr<PmixServer> pmix_;
 };
 
 }  // namespace mpicheck::agent

@@ -60,8 +60,7 @@ Inspection Inspector::inspect(const launch::Ask& ask) {
   const Situation& situation = situation_for(ask, facts);
   const Assessment assessment = assess(facts, situation);
   Inspection result{make_plan(facts, assessment, situation, ask.ticket)};
-  // Every flavor is on offer where the command may start anything.
-  if (Offer& offer = result.plan.offer; offer.wire && offer.pmix) offer.passage = passage_for(ask);
+  if (Offer& offer = result.plan.offer; offer.for_anything) offer.passage = passage_for(ask);
   if (tasks_are_contained()) avoid_container_faults(result.plan, ask, situation.server(), getuid());
   const Plan& plan = result.plan;
   result.summary = fmt::format("{} is {} under --mpi={} and mode {}; it needs {}", facts.subject(),

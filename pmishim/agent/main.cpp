@@ -8,7 +8,6 @@
 
 #include "base/process.hpp"
 #include "pmishim/agent/agent.hpp"
-#include "pmishim/agent/services/pmix_fetcher.hpp"
 
 namespace mpicheck::agent {
 namespace {
@@ -66,7 +65,7 @@ int main(int argc, char** argv) try {
   const Words arguments(argv + 1, argv + argc);
   if (arguments == Words{"topology"}) return agent::print_topology();
   if (arguments.size() == 2 && arguments[0] == "meet") return agent::meeting_main(arguments[1]);
-  if (arguments == Words{"fetch"}) return agent::pmix_fetcher_main();
+  if (arguments == Words{"fetch"}) return agent::PmixServer::fetcher_main();
   return agent::serve();
 } catch (const std::exception& error) {
   mpicheck::write_all(STDERR_FILENO, std::string("mpi-check: ") + error.what() + "\n");

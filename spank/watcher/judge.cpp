@@ -50,11 +50,13 @@ std::optional<Judge::Fault> Judge::fault_in(Image image) {
                                 any(mpirun_variables, is_new);
   const bool is_cut_off = !any(server_variables, is_kept) &&
                           (any(server_variables, is_lost) || is_lost("SLURM_STEP_ID"));
-  if (has_other_server || (is_bridged() && !is_cut_off)) return std::nullopt;
+  if (has_other_server) return std::nullopt;
   Facts facts = Facts::of_process(brief_.command, std::move(image));
   if (!facts.runtime()) return std::nullopt;
 
   Situation seen = situation();
+  if (is_bridged() && !is_cut_off && !needs_missing_pmix(*facts.runtime(), seen))
+    return std::nullopt;
   seen.env = env;
   auto fault = judge(std::move(facts), is_cut_off ? under_type(seen, "none") : seen);
   if (!fault || !is_cut_off) return fault;

@@ -1,4 +1,4 @@
-#include "pmishim/agent/services/pmix_names.hpp"
+#include "pmishim/agent/services/pmix/names.hpp"
 
 #include "base/record.hpp"
 
@@ -75,7 +75,7 @@ struct NameUpcalls {
           data[index] = unpack(entries[index].datum);
         }
         callback(status, data.data(), data.size(), token);
-        for (pmix_pdata_t& datum : data) PMIx_Value_destruct(&datum.value);
+        for (pmix_pdata_t& datum : data) release::destruct(datum.value);
       };
       return [lookup] { the_names->look_up(lookup); };
     });

@@ -1,6 +1,6 @@
-#include "pmishim/agent/services/pmix_dynamics.hpp"
+#include "pmishim/agent/services/pmix/dynamics.hpp"
 
-#include "pmishim/agent/services/pmix_job.hpp"
+#include "pmishim/agent/services/pmix/job.hpp"
 #include "pmishim/rules/wording.hpp"
 
 namespace mpicheck::agent {
@@ -119,7 +119,7 @@ pmix_status_t group(pmix_group_operation_t operation, char* name, const pmix_pro
           const auto other = (*the_door)->client_of_other_group_format();
           if (other || !members) {
             the_context->node.notice(
-                other ? rules::wording::other_group_format(*other, own_pmix_version())
+                other ? rules::wording::other_group_format(*other, release::version())
                       : rules::wording::stranger_to_family());
             return end(PMIX_ERR_NOT_SUPPORTED);
           }
@@ -142,7 +142,7 @@ void serve_pmix_dynamics(pmix_server_module_t& upcalls, Context& context, PmixKi
   upcalls.spawn = spawn;
   upcalls.connect = connect;
   upcalls.disconnect = disconnect;
-  upcalls.group = group;
+  release::serve_groups(upcalls, group);
 }
 
 }  // namespace mpicheck::agent

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pmishim/agent/services/context.hpp"
-#include "pmishim/agent/services/pmix_calls.hpp"
+#include "pmishim/agent/services/pmix/calls.hpp"
 
 namespace mpicheck::agent {
 
@@ -25,7 +25,7 @@ class PmixKin {
   void fetch(const Member& owner, const exchange::Requests::OnAnswer& on_answer);
   void introduce(std::set<World> worlds, const std::function<void(bool)>& then);
 
-  // For members that have met; see pmix_fetcher.hpp.
+  // For members that have met; see fetcher.hpp.
   void prefetch(const Members& members, const io::Callback& on_end);
 
  private:

@@ -1,11 +1,11 @@
-#include "pmishim/agent/services/pmix_interpreter.hpp"
+#include "pmishim/agent/services/pmix/interpreter.hpp"
 
 #include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <cstring>
 
-#include "pmishim/agent/services/pmix_calls.hpp"
+#include "pmishim/agent/services/pmix/calls.hpp"
 
 namespace mpicheck::agent {
 namespace {

@@ -2,33 +2,24 @@
 // There can be one in a process, and libpmix calls it from a thread of its own.
 #pragma once
 
-#include "check/offer.hpp"
-#include "pmishim/agent/services/pmix_dynamics.hpp"
-#include "pmishim/agent/services/pmix_names.hpp"
+#include "pmishim/agent/services/pmix/dynamics.hpp"
+#include "pmishim/agent/services/pmix/names.hpp"
+#include "pmishim/agent/services/pmix_server.hpp"
 
 namespace mpicheck::agent {
 
-class PmixService {
+class PmixService final : public PmixServer {
  public:
-  // Creates the first of `folders` that it can, and removes it again at the end.
   PmixService(Context& context, const Words& folders, bool shared_store);
-  PmixService(const PmixService&) = delete;
-  PmixService& operator=(const PmixService&) = delete;
-  ~PmixService();
+  ~PmixService() override;
 
-  // The shared store needs the roster before a rank starts.
-  bool wants_roster() const { return shared_store_; }
-
-  // Returns the variables that lead the rank here.
-  Edits admit(int rank, const Offer& offer);
-  void open_world();
-
-  void deliver(const exchange::Group& group, std::string_view bytes);
-  void release(const exchange::Group& group);
-  void fetch_own_data(int rank, exchange::Requests::OnAnswer on_answer);
-
-  // Handles what a rank sent just before it ended.
-  void drain();
+  bool wants_roster() const override { return shared_store_; }
+  Edits admit(int rank, const Offer& offer) override;
+  void open_world() override;
+  void deliver(const exchange::Group& group, std::string_view bytes) override;
+  void release(const exchange::Group& group) override;
+  void fetch_own_data(int rank, exchange::Requests::OnAnswer on_answer) override;
+  void drain() override;
 
  private:
   friend struct Upcalls;

@@ -2,10 +2,8 @@
 #pragma once
 
 #include <fmt/format.h>
-#include <pmix.h>
-#include <pmix_server.h>
 
-#include "base/version.hpp"
+#include "pmishim/agent/services/pmix/release.hpp"
 #include "pmishim/io/loop.hpp"
 
 namespace mpicheck::agent {
@@ -17,23 +15,17 @@ inline void check_pmix(pmix_status_t status, const char* call) {
   }
 }
 
-// libpmix names itself as in "OpenPMIx 4.2.2 (PMIx Standard: 4.2, ...)".
-inline Version own_pmix_version() {
-  const std::string_view text = PMIx_Get_version();
-  return parse_version(text.substr(text.find(' ') + 1));
-}
-
 class Infos {
  public:
   Infos() = default;
   Infos(const Infos&) = delete;
   Infos& operator=(const Infos&) = delete;
   ~Infos() {
-    for (pmix_info_t& info : infos_) PMIx_Value_destruct(&info.value);
+    for (pmix_info_t& info : infos_) release::destruct(info.value);
   }
 
   void add(const char* key, const void* value, pmix_data_type_t type) {
-    check_pmix(PMIx_Info_load(&infos_.emplace_back(), key, value, type), "PMIx_Info_load");
+    check_pmix(release::load(infos_.emplace_back(), key, value, type), "PMIx_Info_load");
   }
   void add(const char* key, const std::string& text) { add(key, text.c_str(), PMIX_STRING); }
   void add(const char* key, Infos& nested) {

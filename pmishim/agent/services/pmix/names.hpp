@@ -4,7 +4,7 @@
 #include <set>
 
 #include "pmishim/agent/services/context.hpp"
-#include "pmishim/agent/services/pmix_calls.hpp"
+#include "pmishim/agent/services/pmix/calls.hpp"
 
 namespace mpicheck::agent {
 

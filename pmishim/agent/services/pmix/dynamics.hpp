@@ -1,8 +1,8 @@
 // PMIx's spawn, connect, disconnect and groups.
 #pragma once
 
-#include "pmishim/agent/services/pmix_door.hpp"
-#include "pmishim/agent/services/pmix_kin.hpp"
+#include "pmishim/agent/services/pmix/door.hpp"
+#include "pmishim/agent/services/pmix/kin.hpp"
 
 namespace mpicheck::agent {
 

@@ -5,8 +5,9 @@
 
 #include <map>
 
+#include "base/version.hpp"
 #include "pmishim/agent/services/context.hpp"
-#include "pmishim/agent/services/pmix_interpreter.hpp"
+#include "pmishim/agent/services/pmix/interpreter.hpp"
 
 namespace mpicheck::agent {
 

@@ -1,7 +1,7 @@
-#include "pmishim/agent/services/pmix_kin.hpp"
+#include "pmishim/agent/services/pmix/kin.hpp"
 
-#include "pmishim/agent/services/pmix_fetcher.hpp"
-#include "pmishim/agent/services/pmix_job.hpp"
+#include "pmishim/agent/services/pmix/fetcher.hpp"
+#include "pmishim/agent/services/pmix/job.hpp"
 
 namespace mpicheck::agent {
 

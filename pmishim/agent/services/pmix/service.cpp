@@ -1,4 +1,4 @@
-#include "pmishim/agent/services/pmix_service.hpp"
+#include "pmishim/agent/services/pmix/service.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "base/socket_owner.hpp"
-#include "pmishim/agent/services/pmix_job.hpp"
+#include "pmishim/agent/services/pmix/job.hpp"
 #include "pmishim/agent/socket_hooks.hpp"
 
 namespace mpicheck::agent {
@@ -149,10 +149,16 @@ struct Upcalls {
   }
 };
 
+std::unique_ptr<PmixServer> PmixServer::start(Context& context, const Words& folders,
+                                              bool shared_store) {
+  return std::make_unique<PmixService>(context, folders, shared_store);
+}
+
 PmixService::PmixService(Context& context, const Words& folders, bool shared_store)
     : context_(context),
       job_(context.pmix_name()),
-      shared_store_(shared_store && shared_store_pays(context.step())),
+      shared_store_(agent::release::has_shared_store && shared_store &&
+                    shared_store_pays(context.step())),
       names_(context, Upcalls::table()) {
   the_service = this;
   serve_pmix_dynamics(Upcalls::table(), context, kin_, door_);

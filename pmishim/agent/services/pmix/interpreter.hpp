@@ -1,20 +1,12 @@
 // Stands between a client of PMIx 4.2.4 or later and an older libpmix, so that they can make
-// groups.
-//
-// From 4.2.4 on, the answer to a construct and the request for a destruct name the group's members,
-// and neither end allows for the other's format (pmix_client_group.c). All else passes unchanged.
+// groups; see release::names_group_members. All else passes unchanged.
 #pragma once
 
 #include <map>
 
-#include "base/version.hpp"
 #include "pmishim/io/channel.hpp"
 
 namespace mpicheck::agent {
-
-inline bool names_group_members(const Version& pmix) {
-  return pmix >= Version{4, 2, 4};
-}
 
 class PmixInterpreter {
  public:

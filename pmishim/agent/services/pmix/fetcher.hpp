@@ -16,7 +16,4 @@ inline std::string pmix_fetcher_name(const Context& context) {
 
 void prefetch_pmix_data(Context& context, const std::vector<Member>& owners, io::Callback on_end);
 
-// The process. It reads the owners from its standard input.
-int pmix_fetcher_main();
-
 }  // namespace mpicheck::agent

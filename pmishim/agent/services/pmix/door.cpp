@@ -1,4 +1,4 @@
-#include "pmishim/agent/services/pmix_door.hpp"
+#include "pmishim/agent/services/pmix/door.hpp"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -10,8 +10,8 @@
 #include "base/local_socket.hpp"
 #include "base/socket_owner.hpp"
 #include "base/tcp.hpp"
-#include "pmishim/agent/services/pmix_calls.hpp"
-#include "pmishim/agent/services/pmix_fetcher.hpp"
+#include "pmishim/agent/services/pmix/calls.hpp"
+#include "pmishim/agent/services/pmix/fetcher.hpp"
 #include "pmishim/agent/socket_hooks.hpp"
 
 namespace mpicheck::agent {
@@ -97,8 +97,9 @@ void PmixDoor::greet(Fd socket) {
   hang_up.data.u64 = id;
   epoll_ctl(hang_ups_.get(), EPOLL_CTL_ADD, client.socket.get(), &hang_up);
   hold(socket.get(), true);
-  if (expects_groups_ && names_group_members(greeting.version) &&
-      !names_group_members(own_pmix_version())) {
+  if (expects_groups_ && release::version() >= Version{4} &&
+      release::names_group_members(greeting.version) &&
+      !release::names_group_members(release::version())) {
     auto [ours, theirs] = socket_pair();
     send_without_delay(socket.get());
     client.interpreter =
@@ -136,7 +137,8 @@ bool PmixDoor::has_client_before(const Version& version) const {
 std::optional<Version> PmixDoor::client_of_other_group_format() const {
   for (const auto& [id, client] : clients_) {
     if (client.version >= Version{4} && !client.interpreter &&
-        names_group_members(client.version) != names_group_members(own_pmix_version())) {
+        release::names_group_members(client.version) !=
+            release::names_group_members(release::version())) {
       return client.version;
     }
   }

@@ -1,11 +1,10 @@
-#include "pmishim/agent/services/pmix_job.hpp"
+#include "pmishim/agent/services/pmix/job.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <pmix.h>
 #include <sys/stat.h>
 
-#include "pmishim/agent/services/pmix_calls.hpp"
+#include "pmishim/agent/services/pmix/calls.hpp"
 #include "pmishim/wire/mapping.hpp"
 
 namespace mpicheck::agent {
@@ -57,9 +56,8 @@ void start_pmix_server(pmix_server_module_t& upcalls, const std::string& job,
                        const std::string& node_name, int node, const std::string& folder,
                        bool shared_store) {
   setenv("PMIX_MCA_psec", "native", 1);
-  // Of the shared stores, only PMIx 4's ds21. Those of PMIx 5 need one address in every rank, and
-  // abort a rank in which it is taken.
-  setenv("PMIX_MCA_gds", shared_store && PMIX_VERSION_MAJOR == 4 ? "^ds12,shmem" : "hash", 1);
+  setenv("PMIX_MCA_gds", shared_store ? release::shared_stores : "hash", 1);
+  setenv("PMIX_MCA_ptl", release::transports, 1);
   // The agent must see a fence among one node's ranks too, to know that they have started.
   setenv("PMIX_MCA_pmix_server_fence_localonly_opt", "0", 1);
   // hwloc's plugins load X11, OpenCL and libxml2, for devices that MPIs do not ask about.
@@ -70,7 +68,7 @@ void start_pmix_server(pmix_server_module_t& upcalls, const std::string& job,
   infos.add(PMIX_HOSTNAME, node_name);
   infos.add(PMIX_SERVER_TMPDIR, folder);
   infos.add(PMIX_SYSTEM_TMPDIR, folder);
-  infos.flag(PMIX_SERVER_SHARE_TOPOLOGY);
+  infos.flag(release::share_topology);
   check_pmix(PMIx_server_init(&upcalls, infos.data(), infos.size()), "PMIx_server_init");
 }
 

@@ -1,12 +1,13 @@
-#include "pmishim/agent/services/pmix_fetcher.hpp"
+#include "pmishim/agent/services/pmix/fetcher.hpp"
 
 #include <unistd.h>
 
 #include <future>
 
 #include "base/process.hpp"
-#include "pmishim/agent/services/pmix_calls.hpp"
-#include "pmishim/agent/services/pmix_job.hpp"
+#include "pmishim/agent/services/pmix/calls.hpp"
+#include "pmishim/agent/services/pmix/job.hpp"
+#include "pmishim/agent/services/pmix_server.hpp"
 
 namespace mpicheck::agent {
 namespace {
@@ -41,7 +42,8 @@ void prefetch_pmix_data(Context& context, const std::vector<Member>& owners, io:
   });
 }
 
-int pmix_fetcher_main() {
+// It reads the owners from its standard input.
+int PmixServer::fetcher_main() {
   const auto owners = decode<std::vector<Owner>>(
       read_file(descriptor_path(STDIN_FILENO), exchange::frame_limit).value_or(""));
   pmix_proc_t self{};

@@ -111,7 +111,8 @@ class Decoder {
   void get(std::variant<T...>& choice) {
     const auto wanted = next<uint8_t>();
     size_t index = 0;
-    if (!((index++ == wanted && (choice = next<T>(), true)) || ...)) throw MalformedRecord();
+    if (wanted >= sizeof...(T)) throw MalformedRecord();
+    ((index++ == wanted ? void(choice = next<T>()) : void()), ...);
   }
 
   std::string_view rest_;

@@ -1,7 +1,5 @@
 #include "check/json.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "report/render.hpp"
 
 namespace mpicheck {

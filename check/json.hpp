@@ -2,7 +2,7 @@
 #pragma once
 
 #include <map>
-#include <nlohmann/json_fwd.hpp>
+#include <nlohmann/json.hpp>  // Not every package of 3.6 has json_fwd.hpp.
 
 #include "check/assessment.hpp"
 

@@ -13,6 +13,9 @@ include_directories(${PROJECT_SOURCE_DIR})
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections
                     -fdata-sections $<$<BOOL:${MPI_CHECK_WERROR}>:-Werror>)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 9)
+  string(APPEND CMAKE_CXX_STANDARD_LIBRARIES " -lstdc++fs")  # GCC 8 keeps std::filesystem apart.
+endif()
 
 # The parts find one another by relative paths, so the build tree mirrors the installed one.
 set(private_dir ${CMAKE_INSTALL_LIBDIR}/mpi-check)

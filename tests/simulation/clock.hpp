@@ -26,14 +26,14 @@ class Clock {
                        (actor == Actor::Hub && suspension_.stops_hub);
     queue_.emplace_back(stops && covers(time) ? suspension_.until : time, events_.size());
     events_.push_back(std::move(event));
-    std::push_heap(queue_.begin(), queue_.end(), std::greater());
+    std::push_heap(queue_.begin(), queue_.end(), std::greater<>());
   }
   void after(Time pause, Actor actor, Event event) { at(now_ + pause, actor, std::move(event)); }
 
   // False if nothing is left to happen.
   bool step() {
     if (queue_.empty()) return false;
-    std::pop_heap(queue_.begin(), queue_.end(), std::greater());
+    std::pop_heap(queue_.begin(), queue_.end(), std::greater<>());
     const auto [time, index] = queue_.back();
     queue_.pop_back();
     now_ = time;

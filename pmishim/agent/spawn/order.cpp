@@ -15,8 +15,8 @@ namespace {
 using Program = SpawnRequest::Program;
 
 template <typename... Arguments>
-[[noreturn]] void refuse(fmt::format_string<Arguments...> cause, Arguments&&... arguments) {
-  throw std::runtime_error(fmt::format(cause, std::forward<Arguments>(arguments)...));
+[[noreturn]] void refuse(fmt::string_view cause, const Arguments&... arguments) {
+  throw std::runtime_error(fmt::vformat(cause, fmt::make_format_args(arguments...)));
 }
 
 // The last one counts.

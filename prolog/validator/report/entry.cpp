@@ -46,7 +46,11 @@ struct Reader : json::json_sax_t {
   bool number_integer(number_integer_t /*value*/) override { return true; }
   bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
   bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
+#if NLOHMANN_JSON_VERSION_MINOR >= 8  // EPEL 8 has 3.6.
+  bool binary(binary_t& /*value*/) override {
+    return true;
+  }
+#endif
   bool parse_error(size_t /*at*/, const std::string& /*token*/,
                    const json::exception& /*error*/) override {
     return false;

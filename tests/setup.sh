@@ -2,7 +2,7 @@
 # Sourced by the scripts beside it: becomes root, installs packages, builds and installs mpi-check.
 
 if [[ $EUID -ne 0 ]]; then
-  exec sudo --preserve-env=CI,MPI_CHECK_TEST_CACHE env "PATH=$PATH" "$0" "$@"
+  exec sudo --preserve-env=CI,MPI_CHECK_TEST_CACHE,MPI_CHECK_TEST_SLURM env "PATH=$PATH" "$0" "$@"
 fi
 umask 022
 export PATH=$PATH:/usr/sbin:/sbin
@@ -11,7 +11,11 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # Outside the checkout, which the cluster's unprivileged user may be unable to read.
 cache=${MPI_CHECK_TEST_CACHE:-/var/cache/mpi-check-tests}
-build=$cache/build-$(cksum <<<"$root" | cut -d' ' -f1)
+slurm=${MPI_CHECK_TEST_SLURM:-} # The prefix of a Slurm to test instead of the system's.
+if [[ -n $slurm && ($slurm != /* || ! -x $slurm/sbin/slurmd) ]]; then
+  echo "MPI_CHECK_TEST_SLURM must be an absolute path with sbin/slurmd below it: $slurm" >&2 && exit 2
+fi
+build=$cache/build-$(cksum <<<"$root$slurm" | cut -d' ' -f1)
 prefix=$build/prefix
 export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root
 
@@ -38,7 +42,7 @@ install_packages() (
 # configure FOLDER [CMAKE OPTION...]
 configure() {
   cmake -S "$root" -B "$1" -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
-    -DMPI_CHECK_WERROR=ON "${@:2}" >/dev/null
+    -DMPI_CHECK_WERROR=ON ${slurm:+"-DSlurm_ROOT=$slurm"} "${@:2}" >/dev/null
 }
 
 install_build_packages() {

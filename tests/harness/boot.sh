@@ -11,10 +11,18 @@ private_mounts() {
   mount -t tmpfs tmpfs /dev/shm
 }
 
+# Each host has its own. Slurm 26.05 sends several nodes one credential, which a munged accepts only once.
+start_munged() {
+  mount -t tmpfs -o mode=755 tmpfs "$dir/munge"
+  munged --force --key-file="$dir/etc/munge.key" --socket="$dir/munge/socket" \
+    --pid-file="$dir/munge/pid" --log-file="$dir/log/$1.munged" --seed-file="$dir/munge/seed"
+}
+
 if [[ $# -eq 3 ]]; then # One node, in namespaces of its own.
   node=n$3
   hostname "$node"
   private_mounts
+  start_munged "$node"
   ip link add eth0 type veth peer name "to-$node" netns 1
   nsenter --net=/proc/1/ns/net ip link set "to-$node" master bridge up
   ip -batch - <<IP
@@ -48,8 +56,7 @@ address add 10.77.0.1/16 dev bridge
 link set bridge up
 IP
 
-munged --force --key-file="$dir/etc/munge.key" --socket="$dir/run/munge.socket" \
-  --pid-file="$dir/run/munged.pid" --log-file="$dir/log/munged.log" --seed-file="$dir/run/seed"
+start_munged head
 slurmctld -D >"$dir/log/head.out" 2>&1 </dev/null &
 until scontrol ping >/dev/null 2>&1; do
   kill -0 $!

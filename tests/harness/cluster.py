@@ -10,19 +10,19 @@ from pathlib import Path
 from typing import Callable, Iterator, Mapping, Optional, Sequence, Union
 
 from harness import cgroup
+from harness.slurm import PATH, slurm_release
 
 Word = Union[str, Path, int]
 Result = subprocess.CompletedProcess
 
 JOB_USER = 61001
 OTHER_USER = 61002
-PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 SLURM_CONF = """\
 ClusterName=throwaway
 SlurmctldHost=head
 SlurmUser=root
-AuthInfo=socket={dir}/run/munge.socket
+AuthInfo=socket={dir}/munge/socket
 StateSaveLocation={dir}/state
 SlurmdSpoolDir={dir}/spool/%n
 SlurmctldPidFile={dir}/run/slurmctld.pid
@@ -69,7 +69,7 @@ class Cluster:
         self.nodes = [f"n{index}" for index in range(1, nodes + 1)]
         self.dir = Path(tempfile.mkdtemp(prefix="mpi-check-cluster.", dir="/var/tmp"))
         self.dir.chmod(0o755)
-        for folder in ("etc", "run", "log", "state", "spool", "work"):
+        for folder in ("etc", "run", "log", "munge", "state", "spool", "work"):
             (self.dir / folder).mkdir(mode=0o755)
         self.work = self.dir / "work"
         os.chown(self.work, JOB_USER, JOB_USER)
@@ -235,9 +235,3 @@ class Cluster:
         path.write_text(f"#!{interpreter}\n{body}\n")
         path.chmod(0o755)
         return path
-
-
-def slurm_release() -> tuple[int, int]:
-    version = subprocess.check_output(["slurmd", "-V"], text=True, env={"PATH": PATH}).split()[1]
-    major, minor = version.split(".")[:2]
-    return int(major), int(minor)

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Optional, Union
 
+from harness import slurm
+
 SOURCES = Path(__file__).resolve().parent.parent / "programs"
 CACHE = Path(os.environ.get("MPI_CHECK_TEST_CACHE", "/var/cache/mpi-check-tests"))
 
@@ -104,7 +106,9 @@ class Workshop:
             runpath = "-Wl,--enable-new-dtags"  # Linkers differ in their default.
             is_file = source.endswith(".c")
             inputs = [str(SOURCES / source)] if is_file else ["-xc", "-", "-xnone"]
-            subprocess.run(["cc", "-O1", runpath, f"-I{SOURCES}", "-o", path, *inputs, *flags],
+            links_slurm = any(flag in ("-lpmi", "-lpmi2") for flag in flags)
+            subprocess.run(["cc", "-O1", runpath, f"-I{SOURCES}", "-o", path, *inputs, *flags,
+                            *slurm.compiler_flags(links_slurm)],
                            input=None if is_file else source, text=True, check=True)
         return path
 

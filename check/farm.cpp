@@ -14,14 +14,15 @@ std::string sign_of_farm(const Facts& facts, const Assessment& assessment,
   if (!facts.target.separate_work.empty()) return facts.target.separate_work;
   // Weaker signs count only where plain Slurm does run the copies.
   if (assessment.outcome != Outcome::RunsAlone) return "";
-  if (ticket.mixed && ticket.reach != Reach::Meeting) return "the step has several components";
+  if (ticket.mixed && ticket.reach != Reach::Meeting)
+    return "srun was given several programs (a heterogeneous step)";
   return facts.reads_task_number ? facts.target.label + " uses SLURM_PROCID" : "";
 }
 
 void word_for_farm(Message& message, const std::string& sign) {
-  message.evidence.push_back("the tasks may be meant to work apart: " + sign);
+  message.evidence.push_back("The tasks may be meant to run independently, because " + sign + ".");
   message.remedy =
-      "To make one world of them, add --mpi-check. To hide this warning, add --mpi-check=off.";
+      "To run them as one MPI job, add --mpi-check. To hide this warning, add --mpi-check=off.";
 }
 
 }  // namespace mpicheck

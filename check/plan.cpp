@@ -157,7 +157,8 @@ class Planner {
       if (repairs() && finding.repair == Repair::Bridge && plan_.offer.empty()) {
         message.evidence.emplace_back(
             lacks_pmix() ? "This mpi-check was built without PMIx, so it cannot repair that."
-                         : "The bridge cannot replace its PMI library.");
+                         : "mpi-check cannot fix this, because it cannot replace the program's "
+                           "start-up (PMI) library.");
       }
       if (finding.kind == Kind::MissingLibrary || finding.kind == Kind::BadLibrary) {
         plan.exit_code = 127;
@@ -174,9 +175,9 @@ class Planner {
     return {Kind::LibrariesUnknown,
             Severity::Warning,
             "this node could not read the libraries of " + facts_.target.label +
-                ", so it follows the other nodes",
+                ", so it starts the program in the same way as the other nodes",
             {facts_.image->unlisted()},
-            "Try ldd on the program there, and check the file system that holds its libraries."};
+            "Run ldd on the program there, and check the file system that holds its libraries."};
   }
 
   // Slurm's own message for a failed exec says a bad program or #! line well enough.

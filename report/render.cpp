@@ -29,13 +29,13 @@ bool is_repaired(const Message& message) {
 std::string describe_action(const Message& message) {
   switch (message.action) {
     case Action::Edited:
-      return "; " + describe_edits(message.edits);
+      return ". To fix this, mpi-check is " + describe_edits(message.edits);
     case Action::Bridged:
-      return "; bridging";
+      return ". To fix this, mpi-check connects the processes itself (bridging)";
     case Action::EndedStep:
-      return "; ending the step";
+      return ". mpi-check is ending the step";
     case Action::RanUnchecked:
-      return "; running unchecked";
+      return ". The program runs without the check";
     default:
       return "";
   }
@@ -65,8 +65,12 @@ std::string render(const Message& message, bool colour) {
   if (repaired) return text;
   for (const std::string& line : message.evidence) text += "  " + printable(line) + "\n";
   if (!message.remedy.empty()) text += "  " + printable(message.remedy) + "\n";
-  if (message.action == Action::Refused) text += "  To run anyway: --mpi-check=warn\n";
-  if (message.action == Action::RefusedInProlog) text += "  To run anyway: --prolog=none\n";
+  if (message.action == Action::Refused) {
+    text += "  mpi-check stopped the program. To run it anyway, use --mpi-check=warn.\n";
+  }
+  if (message.action == Action::RefusedInProlog) {
+    text += "  mpi-check stopped the program. To run it anyway, use --prolog=none.\n";
+  }
   return text;
 }
 

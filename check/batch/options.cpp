@@ -173,7 +173,7 @@ Segment read_directives(std::string_view script) {
 }
 
 std::string unknown_word(const Argument& word) {
-  return "only running the script tells what " + word.text + " is";
+  return "the value of " + word.text + " is known only when the script runs";
 }
 
 }  // namespace mpicheck::batch

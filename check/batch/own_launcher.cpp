@@ -30,18 +30,18 @@ Outcome outcome_under(Make make, const Runtime& runtime, const Environment& env)
 Finding wrong_launcher(const OwnLauncher& launcher, const Facts& facts, Outcome outcome) {
   const bool certain = outcome != Outcome::MayFail && facts.calls_init;
   const std::string own = dir_name(dir_name(facts.runtime()->object.path)) + "/bin/mpiexec";
-  return {
-      Kind::WrongLauncher,
-      certain ? Severity::Error : Severity::Warning,
-      fmt::format("{} would be started by {}", facts.subject(), launcher.title()),
-      {"launcher: " + launcher.path,
-       outcome == Outcome::RunsAlone ? "each process would run alone as rank 0 of 1"
-       : outcome == Outcome::Fails   ? "it would abort at start-up"
-                                   : "the two were not built for each other, and may not connect"},
-      fmt::format("Use {}, or srun --mpi-check.",
-                  exists(own) && real_path(own) != real_path(launcher.path)
-                      ? own
-                      : "the mpiexec of the program's own MPI")};
+  return {Kind::WrongLauncher,
+          certain ? Severity::Error : Severity::Warning,
+          fmt::format("{} would be started by {}, which it was not built for", facts.subject(),
+                      launcher.title()),
+          {"launcher: " + launcher.path,
+           outcome == Outcome::RunsAlone ? "Each process would run alone as rank 0 of 1."
+           : outcome == Outcome::Fails   ? "The program would abort as it starts."
+                                         : "Its processes may fail to connect to one another."},
+          fmt::format("Use {}, or srun --mpi-check.",
+                      exists(own) && real_path(own) != real_path(launcher.path)
+                          ? own
+                          : "the mpiexec of the program's own MPI")};
 }
 
 }  // namespace
@@ -63,7 +63,7 @@ std::optional<OwnLauncher> OwnLauncher::recognise(const std::string& path) {
 }
 
 std::string OwnLauncher::title() const {
-  constexpr std::array titles = {"a launcher of MPICH's kind",
+  constexpr std::array titles = {"the launcher of MPICH or Intel MPI",
                                  "the launcher of Open MPI 4 or older",
                                  "the launcher of Open MPI 5 or newer"};
   return titles.at(static_cast<size_t>(make));

@@ -23,12 +23,14 @@ Words obstacles(const Image& image, const Runtime& runtime, const std::string& f
 void report(const Facts& facts, Kind kind, Severity severity, const std::string& what,
             const std::string& setting, Words evidence, Findings& out) {
   const std::string& loader = facts.image->interpreter();
-  const std::string message = fmt::format("{} cannot load {}: {}, which its loader {} cannot load",
-                                          facts.subject(), what, evidence.front(), loader);
-  evidence.push_back("asked for by " + setting);
-  out.push_back({kind, severity, message, evidence,
-                 "Add the library's folder to LD_LIBRARY_PATH. If the loader is not the system's, "
-                 "it does not search the system's folders: relink with the system's."});
+  const std::string message =
+      fmt::format("{} cannot load {}: {}, which the program's dynamic loader {} cannot load",
+                  facts.subject(), what, evidence.front(), loader);
+  evidence.push_back("It was requested by " + setting + ".");
+  out.push_back(
+      {kind, severity, message, evidence,
+       "Add the library's folder to LD_LIBRARY_PATH. If that loader is not the system's own, it "
+       "skips the system's library folders, so relink the program with the system's loader."});
 }
 
 Words provider_files(const Environment& env, const std::string& provider) {
@@ -66,8 +68,8 @@ void providers(const Facts& facts, const Runtime& runtime, Findings& out) {
   // Other MPIs may use UCX or shared memory instead.
   const bool certain = intel && lower(env.get("I_MPI_FABRICS")) != "shm";
   report(facts, Kind::FabricProvider, certain ? Severity::Error : Severity::Warning,
-         "the fabric provider " + wanted, fmt::format("{}={}", variable, env.get(variable)),
-         evidence, out);
+         "the network driver (libfabric provider) " + wanted,
+         fmt::format("{}={}", variable, env.get(variable)), evidence, out);
 }
 
 void components(const Facts& facts, const Runtime& runtime, Findings& out) {
@@ -80,7 +82,7 @@ void components(const Facts& facts, const Runtime& runtime, Findings& out) {
       if (reasons.empty()) continue;
       // Only the pml framework is opened by every run.
       report(facts, Kind::MpiComponent, framework == "pml" ? Severity::Error : Severity::Warning,
-             fmt::format("the component {}/{}", framework, name),
+             fmt::format("the Open MPI component {}/{}", framework, name),
              fmt::format("OMPI_MCA_{}={}", framework, wanted), reasons, out);
     }
   }

@@ -32,14 +32,17 @@ std::optional<std::string> libpmi_obstacle(const Facts& facts, const Situation& 
     return std::nullopt;
   }
   const int age = month_of(situation.slurm_release) - month_of(library.release);
-  if (age < 0 || age > months_answered) return "srun does not answer that release";
+  if (age < 0 || age > months_answered)
+    return "This cluster's srun cannot talk to a library of that release.";
   // It must load an auth plugin, and takes only its own release's (src/common/plugin.c:139 in
   // 22.05.8).
   if (situation.sets_plugin_dir) {
-    return "the plugins in slurm.conf's PluginDir are not of that release";
+    return "The library needs Slurm plugins of its own release, and PluginDir in slurm.conf has "
+           "others.";
   }
   if (!library.plugin_folder.empty() && library.plugins_release != library.release) {
-    return library.plugin_folder + " has no plugins of that release";
+    return "The library needs Slurm plugins of its own release, and " + library.plugin_folder +
+           " has none.";
   }
   return std::nullopt;
 }
@@ -55,15 +58,16 @@ void libpmi_release(const Launch& launch, Findings& out) {
                   obstacle && launch.facts.calls_init ? Severity::Error : Severity::Warning};
   if (library->path.empty()) {
     finding.sentence =
-        launch.facts.subject() + " uses the libpmi of a Slurm that is no longer installed";
+        launch.facts.subject() +
+        " uses the start-up library (libpmi) of a Slurm release that is no longer installed";
   } else {
-    finding.sentence =
-        fmt::format("{} uses the libpmi of Slurm {}, but this node runs Slurm {}",
-                    launch.facts.subject(), library->release, launch.situation.slurm_release);
+    finding.sentence = fmt::format(
+        "{} uses the start-up library (libpmi) of Slurm {}, but this node runs Slurm {}",
+        launch.facts.subject(), library->release, launch.situation.slurm_release);
     finding.evidence = {library->path};
   }
-  finding.evidence.push_back(
-      obstacle.value_or("it works only while it can read this Slurm's slurm.conf"));
+  finding.evidence.push_back(obstacle.value_or(
+      "This works only as long as that library can read this cluster's slurm.conf."));
   finding.repair = Repair::Bridge;
   finding.about_server = true;
   out.push_back(finding);

@@ -32,19 +32,20 @@ void memory_binding(const Launch& launch, Findings& out) {
   const std::string setting = name + "=" + launch.env.get(name);
   const std::string subject = launch.facts.subject();
   if (node.mbind_forbidden) {
-    out.push_back({Kind::MemoryBinding,
-                   Severity::Warning,
-                   subject + " is set to bind memory, but mbind is forbidden here",
-                   {setting, "mbind: Operation not permitted"},
-                   "Unset the variable, or allow mbind (CAP_SYS_NICE in a container)."});
+    out.push_back(
+        {Kind::MemoryBinding,
+         Severity::Warning,
+         subject + " is set to bind memory, but the system call for that (mbind) is forbidden here",
+         {setting, "mbind: Operation not permitted"},
+         "Unset the variable, or allow mbind (CAP_SYS_NICE in a container)."});
   } else if (name == "I_MPI_BIND_NUMA" && !node.allowed_memory_nodes.empty() &&
              any(parse_number_ranges(launch.env.get(name)),
                  [&](int wanted) { return !has(node.allowed_memory_nodes, wanted); })) {
     out.push_back({Kind::MemoryBinding,
                    Severity::Warning,
-                   subject + " is set to bind memory to nodes outside this job's cpuset",
+                   subject + " is set to bind memory to NUMA nodes that this job may not use",
                    {setting, "allowed memory nodes: " + number_ranges(node.allowed_memory_nodes)},
-                   "Name only allowed nodes, or ask Slurm for the whole node."});
+                   "Name only the allowed NUMA nodes, or ask Slurm for the whole node."});
   }
 }
 
@@ -53,22 +54,23 @@ void memory_binding(const Launch& launch, Findings& out) {
 void shm_space(const NodeFacts& node, int local_tasks, Findings& out) {
   const uint64_t wanted = shm_per_rank * local_tasks;
   if (!node.shm_free || *node.shm_free >= wanted) return;
-  out.push_back(
-      {Kind::ShmSpace,
-       Severity::Warning,
-       fmt::format("/dev/shm has too little room for {} ranks", local_tasks),
-       {fmt::format("{} KiB free, about {} KiB wanted", *node.shm_free >> 10, wanted >> 10)},
-       "Empty or enlarge /dev/shm; a full one ends ranks with \"Bus error\"."});
+  out.push_back({Kind::ShmSpace,
+                 Severity::Warning,
+                 fmt::format("/dev/shm has too little room for {} ranks", local_tasks),
+                 {fmt::format("{} KiB are free, and about {} KiB are needed.", *node.shm_free >> 10,
+                              wanted >> 10)},
+                 "Empty or enlarge /dev/shm. If it fills up, ranks crash with \"Bus error\"."});
 }
 
 void locked_memory(const NodeFacts& node, Findings& out) {
   if (node.rdma_device.empty() || node.locked_memory_limit >= least_locked_memory) return;
   out.push_back({Kind::LockedMemory,
                  Severity::Warning,
-                 "the locked-memory limit is too low for RDMA",
+                 "the locked-memory limit is too low for this node's RDMA network card",
                  {fmt::format("ulimit -l: {} KiB", node.locked_memory_limit >> 10),
                   "device: " + node.rdma_device},
-                 "Set LimitMEMLOCK=infinity for slurmd and PropagateResourceLimitsExcept=MEMLOCK "
+                 "An admin should set LimitMEMLOCK=infinity for slurmd, and "
+                 "PropagateResourceLimitsExcept=MEMLOCK "
                  "in slurm.conf."});
 }
 

@@ -13,14 +13,20 @@ std::string cause(const Launch& launch) {
     return fmt::format("{} needs {}, which is not installed", subject, client->library);
   }
   if (client && client->route == Route::HydraWire && launch.situation.server() == Server::Pmi2) {
-    return subject + " speaks a dialect of PMI-2 that Slurm's pmi2 rejects";
+    return subject +
+           " connects its processes with a variant of the PMI-2 protocol that Slurm's --mpi=pmi2 "
+           "rejects";
   }
   if (!client && reaches(launch.runtime.clients.front().route, launch.situation.server())) {
-    return subject + " is told by its environment not to use what Slurm offers";
+    return subject +
+           " could connect its processes through Slurm, but an environment variable tells it not "
+           "to";
   }
-  return fmt::format("{} finds its ranks through {}, which --mpi={} does not offer", subject,
-                     name_of((client ? *client : launch.runtime.clients.front()).flavor),
-                     launch.situation.served);
+  return fmt::format(
+      "{} needs the {} protocol to connect its processes, but Slurm does not provide it with "
+      "--mpi={}",
+      subject, name_of((client ? *client : launch.runtime.clients.front()).flavor),
+      launch.situation.served);
 }
 
 }  // namespace
@@ -34,9 +40,11 @@ void pmi_mismatch(const Launch& launch, Findings& out) {
   const bool certain = launch.facts.calls_init && (!client || client->route != Route::Pals);
   Finding finding{Kind::PmiMismatch, certain ? Severity::Error : Severity::Warning, cause(launch)};
   finding.evidence = {launch.attempt.runs_alone
-                          ? "unrepaired, each task would run alone as rank 0 of 1"
-                          : "unrepaired, it would abort at start-up"};
-  if (!launch.facts.calls_init) finding.evidence = {"it may never start MPI: no call was found"};
+                          ? "Without a fix, each task would run alone as rank 0 of 1."
+                          : "Without a fix, the program would abort as it starts."};
+  if (!launch.facts.calls_init)
+    finding.evidence = {
+        "This may be harmless, because no call that starts MPI was found in the program."};
 
   const std::string named = launch.env.get("I_MPI_PMI_LIBRARY");
   if (runtime.forced || !runtime.forced_problem.empty()) {

@@ -31,12 +31,12 @@ void security(const Launch& launch, Findings& out) {
   const bool fails = chosen.empty() ? !shares_one : !leaves_any(chosen, offered);
   if (!fails && !(chosen.empty() && follows && lacks_munge)) return;
 
-  Finding finding{Kind::PmixSecurity,
-                  fails || older_than(pmix, {3, 2, 4}) ? Severity::Error : Severity::Warning,
-                  fmt::format("the PMIx client of {} cannot use the security mode \"{}\" of "
-                              "Slurm's server",
-                              launch.facts.subject(), mode),
-                  {"PMIX_SECURITY_MODE=" + mode}};
+  Finding finding{
+      Kind::PmixSecurity,
+      fails || older_than(pmix, {3, 2, 4}) ? Severity::Error : Severity::Warning,
+      fmt::format("{} cannot use the security mode \"{}\" that Slurm's --mpi=pmix asks for",
+                  launch.facts.subject(), mode),
+      {"PMIX_SECURITY_MODE=" + mode}};
   if (!chosen.empty()) finding.evidence.push_back("PMIX_MCA_psec=" + chosen);
   finding.about_server = true;
   // We never switch security off for a user: the bridge has its own.
@@ -53,18 +53,19 @@ void data_store(const Launch& launch, Findings& out) {
   Finding finding{Kind::PmixStore, Severity::Error};
   if (!chosen.empty() && !leaves_any(chosen, {"hash"})) {
     // Every client needs hash for its own data, whatever it shares with the server.
-    finding.sentence = fmt::format("PMIX_MCA_gds={} leaves {} without the hash data store", chosen,
-                                   launch.facts.subject());
+    finding.sentence = fmt::format(
+        "PMIX_MCA_gds={} turns off the \"hash\" data store, which {} needs to start MPI", chosen,
+        launch.facts.subject());
   } else if (chosen.empty() && contains(mode, "ds") && older_than(launch.runtime.pmix, {4})) {
     finding.severity = Severity::Warning;
     finding.sentence = fmt::format(
-        "the old PMIx client of {} can misread the server's shared-memory store, and then finds no "
-        "two ranks on one node",
+        "{} has an old start-up library (PMIx) that can misread Slurm's data, and then does not "
+        "notice which ranks share a node",
         launch.facts.subject());
   } else {
     return;
   }
-  finding.evidence = {"the server offers " + mode};
+  finding.evidence = {"Slurm provides these data stores: " + mode};
   finding.about_server = true;
   finding.repair = Repair::Edit;
   finding.edits = {Edit::set("PMIX_MCA_gds", "hash")};

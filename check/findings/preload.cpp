@@ -9,10 +9,12 @@ void preload(const Facts& facts, Findings& out) {
   if (!facts.image) return;
   const Image& image = *facts.image;
   if (!image.listing().ignored_preloads.empty()) {
-    out.push_back({Kind::PreloadUnloadable, Severity::Warning,
-                   fmt::format("{} would run without a library in LD_PRELOAD", facts.target.label),
-                   image.listing().ignored_preloads,
-                   "Correct the path, or use a build for this node."});
+    out.push_back(
+        {Kind::PreloadUnloadable, Severity::Warning,
+         fmt::format("a library in LD_PRELOAD cannot be loaded, so {} would run without it",
+                     facts.target.label),
+         image.listing().ignored_preloads,
+         "Correct the path, or use a build of the library that suits this node."});
   }
   const Object* asan = image.named("libasan.so");
   if (!asan) asan = image.named("libclang_rt.asan");
@@ -21,14 +23,16 @@ void preload(const Facts& facts, Findings& out) {
       contains(image.env().get("ASAN_OPTIONS"), "verify_asan_link_order=0")) {
     return;
   }
-  out.push_back({Kind::PreloadBeforeAsan,
-                 Severity::Error,
-                 fmt::format("{} uses AddressSanitizer, which must be loaded before any preload",
-                             facts.target.label),
-                 {"first library: " + first->name},
-                 fmt::format("Put {} first in LD_PRELOAD.", asan->path),
-                 Repair::Edit,
-                 {Edit::prepend("LD_PRELOAD", asan->path)}});
+  out.push_back(
+      {Kind::PreloadBeforeAsan,
+       Severity::Error,
+       fmt::format(
+           "{} uses AddressSanitizer, which must be loaded before any library in LD_PRELOAD",
+           facts.target.label),
+       {"first library: " + first->name},
+       fmt::format("Put {} first in LD_PRELOAD.", asan->path),
+       Repair::Edit,
+       {Edit::prepend("LD_PRELOAD", asan->path)}});
 }
 
 }  // namespace mpicheck::findings

@@ -25,8 +25,8 @@ void intel_guess(const Launch& launch, Findings& out) {
   }
   Finding finding{Kind::IntelLayout, Severity::Warning,
                   launch.facts.subject() +
-                      " guesses the layout on PMI-1, and an uneven one fails "
-                      "with \"unable to allocate shared memory\""};
+                      " assumes here that each node has an equal block of ranks, and can otherwise "
+                      "fail with \"unable to allocate shared memory\""};
   if (layout) {
     const auto& counts = layout->tasks_per_node;
     const int spread = layout->most_per_node() - *std::min_element(counts.begin(), counts.end());
@@ -65,16 +65,16 @@ void rank_layout(const Launch& launch, Findings& out) {
   if (!launch.connects || !launch.situation.may_span_nodes()) return;
   if (launch.uses(Route::Wire) && layout &&
       slurm_map_is_bad(*layout, launch.situation.slurm_release)) {
-    out.push_back(
-        {Kind::RankMap,
-         Severity::Warning,
-         fmt::format("Slurm's pmi2 cannot tell {} which ranks share a node in this layout",
-                     launch.facts.subject()),
-         counts_of(*layout),
-         "",
-         Repair::Bridge,
-         {},
-         true});
+    out.push_back({Kind::RankMap,
+                   Severity::Warning,
+                   fmt::format("with this spread of tasks, Slurm's --mpi=pmi2 cannot tell {} which "
+                               "ranks share a node",
+                               launch.facts.subject()),
+                   counts_of(*layout),
+                   "",
+                   Repair::Bridge,
+                   {},
+                   true});
   }
   intel_guess(launch, out);
 }

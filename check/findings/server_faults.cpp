@@ -26,18 +26,18 @@ void early_fence(const Launch& launch, Findings& out) {
   const bool without_data =
       launch.runtime.family == &open_mpi_family || launch.facts.never_collects;
   if (chosen == "ring" || (chosen != "tree" && !without_data)) return;
-  out.push_back(
-      {Kind::PmixFence,
-       Severity::Warning,
-       fmt::format("on several nodes Slurm's PMIx barrier can end early, which can crash {}",
-                   launch.facts.subject()),
-       {fmt::format(
-           "the step has fewer nodes than TreeWidth={}, and SLURM_PMIX_FENCE is not \"ring\"",
-           width)},
-       "",
-       Repair::Bridge,
-       {Edit::set("SLURM_PMIX_FENCE", "ring")},
-       true});
+  out.push_back({Kind::PmixFence,
+                 Severity::Warning,
+                 fmt::format("on several nodes, Slurm's --mpi=pmix can let some ranks go on before "
+                             "the others are ready, which can crash {}",
+                             launch.facts.subject()),
+                 {fmt::format("This happens when the step has fewer nodes than TreeWidth={} and "
+                              "SLURM_PMIX_FENCE is not \"ring\".",
+                              width)},
+                 "",
+                 Repair::Bridge,
+                 {Edit::set("SLURM_PMIX_FENCE", "ring")},
+                 true});
 }
 
 // Before 23.02, slurmstepd has the user's ID while it forks the tasks
@@ -50,17 +50,17 @@ void credential_race(const Launch& launch, Findings& out) {
       !slurm_before(situation, {23, 2})) {
     return;
   }
-  out.push_back(
-      {Kind::PmixRace,
-       Severity::Warning,
-       fmt::format(
-           "on three nodes or more the PMIx server of Slurm {} can lose a message, which hangs {}",
-           situation.slurm_release, launch.facts.subject()),
-       {"the sign is \"Munge decode failed: Unauthorized credential\"; Slurm 23.02 mends it"},
-       "",
-       Repair::Bridge,
-       {},
-       true});
+  out.push_back({Kind::PmixRace,
+                 Severity::Warning,
+                 fmt::format("on three nodes or more, --mpi=pmix in Slurm {} can lose a start-up "
+                             "message, which makes {} hang",
+                             situation.slurm_release, launch.facts.subject()),
+                 {"You would then see \"Munge decode failed: Unauthorized credential\". Slurm "
+                  "23.02 fixes this."},
+                 "",
+                 Repair::Bridge,
+                 {},
+                 true});
 }
 
 // Up to 26.05, these upcalls answer PMIX_ERR_NOT_SUPPORTED or are absent
@@ -80,9 +80,9 @@ void missing_services(const Launch& launch, Findings& out) {
   if (call.empty()) return;
   out.push_back({Kind::PmixServices,
                  Severity::Warning,
-                 fmt::format("{} calls {}, which Slurm's PMIx server cannot serve",
+                 fmt::format("{} calls {}, which Slurm's --mpi=pmix does not support",
                              launch.facts.subject(), call),
-                 {"that call would fail, if the program reaches it"},
+                 {"If the program reaches that call, the call will fail."},
                  "",
                  Repair::Bridge,
                  {},
@@ -104,8 +104,9 @@ void app_number(const Launch& launch, Findings& out) {
       {Kind::AppNumber,
        Severity::Warning,
        "Slurm does not number the programs of this step, so their MPI_APPNUM would be wrong",
-       {launch.facts.subject() + " reads MPI's attributes, of which that is one"},
-       "--mpi-check=fix numbers them, unless one of them cannot be bridged.",
+       {launch.facts.subject() + " reads MPI attributes, so it may depend on MPI_APPNUM."},
+       "Add --mpi-check=fix to number them. That works only if mpi-check can connect the processes "
+       "of every program.",
        Repair::Bridge,
        {},
        true});
@@ -116,16 +117,16 @@ void second_session(const Launch& launch, Findings& out) {
   if (!launch.uses(Route::Wire)) return;
   for (const Runtime& other : launch.facts.runtimes) {
     if (!other.object.preload_only || other.family != &pmi_client_family) continue;
-    out.push_back(
-        {Kind::PreloadPmi,
-         Severity::Warning,
-         fmt::format("the preload {} uses PMI too, and Slurm's pmi2 serves each task once",
-                     other.object.name),
-         {join(other.object.chain(), " -> ")},
-         "",
-         Repair::Bridge,
-         {},
-         true});
+    out.push_back({Kind::PreloadPmi,
+                   Severity::Warning,
+                   fmt::format("the preloaded library {} connects to Slurm as the program does, "
+                               "but --mpi=pmi2 allows only one connection for each task",
+                               other.object.name),
+                   {join(other.object.chain(), " -> ")},
+                   "",
+                   Repair::Bridge,
+                   {},
+                   true});
   }
 }
 
@@ -135,17 +136,19 @@ void second_session(const Launch& launch, Findings& out) {
 // libpmi cannot spawn (PMI_Spawn_multiple in contribs/pmi/pmi.c).
 void weak_spawn(const Launch& launch, Findings& out) {
   if (launch.facts.spawn_call.empty() || !launch.situation.bridge_spawns()) return;
-  const char* fault = "a single task without a server would start the new programs outside Slurm";
+  const char* fault =
+      "This single task is not connected to Slurm, so it would start the new programs outside "
+      "Slurm.";
   if (launch.uses(Route::Srun)) {
-    fault = "that call would fail, if the program reaches it";
+    fault = "If the program reaches that call, the call will fail.";
   } else if (launch.uses(Route::Wire)) {
-    fault = "the new programs would wait for CPUs that their parents hold";
+    fault = "The new programs would wait for CPUs that their parents are still using.";
   } else if (launch.connects) {
     return;
   }
   out.push_back({Kind::SlurmSpawn,
                  Severity::Warning,
-                 fmt::format("{} calls {}, which Slurm does not serve in full",
+                 fmt::format("{} calls {}, which Slurm does not fully support",
                              launch.facts.subject(), launch.facts.spawn_call),
                  {fault},
                  "",

@@ -26,8 +26,8 @@ void outer_launch(const Launch& launch, Findings& out) {
   const Words names = leftovers(launch);
   if (names.empty() || !launch.connects) return;  // The bridge clears them anyway.
   Finding finding{Kind::StalePmiVariables, Severity::Warning,
-                  fmt::format("{} would see {} from an outer launch", launch.facts.subject(),
-                              join(names, ", "))};
+                  fmt::format("{} would be misled by {}, left over from an outer srun or mpirun",
+                              launch.facts.subject(), join(names, ", "))};
   for (const std::string& name : names) {
     finding.evidence.push_back(name + "=" + launch.env.get(name));
     finding.edits.push_back(Edit::unset(name));
@@ -51,14 +51,14 @@ void nvshmem_bootstrap(const Launch& launch, Findings& out) {
   const auto client = nvshmem_client(launch.env);
   if (!launch.connects || (client && reaches(client->route, server))) return;
   const char* right = server == Server::Pmix ? "PMIX" : "PMI";
-  out.push_back(
-      {Kind::NvshmemBootstrap,
-       Severity::Warning,
-       fmt::format("{}={} does not suit {}", nvshmem_variable, *value, launch.situation.served),
-       {launch.facts.subject() + " also uses NVSHMEM"},
-       fmt::format("Set {}={}.", nvshmem_variable, right),
-       Repair::Edit,
-       {Edit::set(nvshmem_variable, right)}});
+  out.push_back({Kind::NvshmemBootstrap,
+                 Severity::Warning,
+                 fmt::format("{}={} does not work with --mpi={}", nvshmem_variable, *value,
+                             launch.situation.served),
+                 {launch.facts.subject() + " also uses NVSHMEM"},
+                 fmt::format("Set {}={}.", nvshmem_variable, right),
+                 Repair::Edit,
+                 {Edit::set(nvshmem_variable, right)}});
 }
 
 }  // namespace

@@ -97,10 +97,12 @@ void duplicate_symbols(const Facts& facts, Findings& out) {
     const Object& first = objects[pair.first];
     const Object& second = objects[pair.second];
     if (is_glibc(first) && is_glibc(second)) continue;
-    out.push_back({Kind::DuplicateSymbols, Severity::Info,
-                   fmt::format("{} and {} both export {} symbol{}", first.name, second.name,
-                               names.size(), names.size() == 1 ? "" : "s"),
-                   names, fmt::format("Often harmless. All callers get those of {}.", first.name)});
+    out.push_back(
+        {Kind::DuplicateSymbols, Severity::Info,
+         fmt::format("{} and {} both export {} symbol{}", first.name, second.name, names.size(),
+                     names.size() == 1 ? "" : "s"),
+         names,
+         fmt::format("This is often harmless. All callers get the symbols of {}.", first.name)});
   }
 }
 

@@ -49,15 +49,16 @@ void two_mpis(const Facts& facts, Findings& out) {
                      Severity::Error,
                      fmt::format("{} would load two MPI libraries", facts.target.label),
                      {row(*own), row(other)},
-                     "Rebuild one of them against the other's MPI."});
+                     "Rebuild the program or the library so that both use the same MPI."});
       return;
     }
     if (own_is_mpi) {
       out.push_back({Kind::PreloadMpi,
                      Severity::Warning,
-                     fmt::format("a preload brings {} into {}", other.title(), facts.subject()),
+                     fmt::format("a library in LD_PRELOAD brings a second MPI, {}, into {}",
+                                 other.title(), facts.subject()),
                      {row(*own), join(other.object.chain(), " -> ")},
-                     "Use a build of the preload that was made for the program's MPI."});
+                     "Use a build of that library that was made for the program's MPI."});
     }
   }
   if (own_is_mpi) wrong_abi(facts, *own, out);

@@ -24,7 +24,7 @@ std::string library_remedy(const Image& image) {
       !starts_with(lower(env.find("SLURM_EXPORT_ENV").value_or("all")), "all") ||
       (env.has("SLURM_STEP_ID") && !env.has("PATH"));
   if (restricted && !env.has("LD_LIBRARY_PATH")) {
-    return "--export kept LD_LIBRARY_PATH from the tasks; give srun --export=ALL.";
+    return "Because of --export, the tasks did not get LD_LIBRARY_PATH. Give srun --export=ALL.";
   }
   return "Load the module that provides it, or add its folder to LD_LIBRARY_PATH.";
 }
@@ -41,8 +41,8 @@ void missing_libraries(const Facts& facts, Findings& out) {
   if (names.empty()) return;
   evidence.push_back("loader: " + image.interpreter());
   out.push_back({Kind::MissingLibrary, Severity::Error,
-                 fmt::format("{} needs {}, which its loader cannot find", facts.target.label,
-                             join(names, ", ")),
+                 fmt::format("{} needs {}, which the dynamic loader cannot find",
+                             facts.target.label, join(names, ", ")),
                  evidence, library_remedy(image)});
 }
 
@@ -59,7 +59,8 @@ void broken_program(const Target& target, Findings& out) {
       {state == ElfFile::State::Foreign ? Kind::ForeignArchitecture : Kind::BadProgram,
        certain ? Severity::Error : Severity::Warning,
        fmt::format("{} {}", target.label,
-                   target.elf->good() ? "is behind too many wrappers" : target.elf->problem()),
+                   target.elf->good() ? "is started through too many wrappers to be checked"
+                                      : target.elf->problem()),
        {"path: " + target.path},
        state == ElfFile::State::Foreign ? "Build it for this node, or choose other nodes."
                                         : "Check the name, or copy or build it again."});
@@ -88,20 +89,21 @@ void unloadable(const Facts& facts, Findings& out) {
                      Severity::Error,
                      fmt::format("{} cannot start: {}", label, image.unlisted()),
                      {"PT_INTERP: " + image.interpreter()},
-                     "Run it where that loader exists, or relink it with the system's."});
+                     "Run it where that loader exists, or relink it with the system's loader."});
     } else {
-      out.push_back({Kind::LibrariesUnknown,
-                     Severity::Info,
-                     fmt::format("the libraries of {} are unknown: {}", label, image.unlisted()),
-                     {"PT_INTERP: " + image.interpreter()},
-                     "Try ldd on it."});
+      out.push_back(
+          {Kind::LibrariesUnknown,
+           Severity::Info,
+           fmt::format("the libraries of {} could not be listed: {}", label, image.unlisted()),
+           {"PT_INTERP: " + image.interpreter()},
+           "Run ldd on the program to see its libraries."});
     }
   }
   if (!image.listing().errors.empty()) {
-    out.push_back({Kind::BadLibrary, Severity::Error,
-                   fmt::format("{} would get a library that its loader rejects", label),
-                   image.listing().errors,
-                   "Check LD_LIBRARY_PATH, or rebuild the program on this system."});
+    out.push_back(
+        {Kind::BadLibrary, Severity::Error,
+         fmt::format("{} needs a library that the dynamic loader finds but rejects", label),
+         image.listing().errors, "Check LD_LIBRARY_PATH, or rebuild the program on this system."});
   }
   missing_libraries(facts, out);
 }

@@ -16,10 +16,11 @@ using exchange::Departure;
 constexpr size_t most_names = 4;
 constexpr size_t most_late_nodes = 8;
 constexpr const char* one_program_at_a_time =
-    "Run one MPI program at a time in each task, or give each its own srun. For separate "
+    "Run one MPI program at a time in each task, or give each its own srun. To run independent "
     "copies, use --mpi-check=off.";
 constexpr const char* no_libpmi =
-    "without the plugin the bridge needs Slurm's libpmi, which is not on this node";
+    "`mpi-check run` needs Slurm's library libpmi to connect several nodes, but it is not on this "
+    "node";
 constexpr const char* longer_timeout = "To wait longer, set SLURM_MPI_CHECK_TIMEOUT.";
 
 Message ending(Kind kind, std::string sentence, std::string remedy = "") {
@@ -53,7 +54,7 @@ std::string nodes_named(Words names) {
 }
 
 std::string how_it_went(const Departure& departure) {
-  if (departure.of == Departure::Of::Process) return "left MPI without finalizing";
+  if (departure.of == Departure::Of::Process) return "quit without calling MPI_Finalize";
   if (departure.of == Departure::Of::UnstartedTask) return "ended before its program started";
   if (!departure.wait_status) return "ended";
   const int status = *departure.wait_status;
@@ -62,13 +63,14 @@ std::string how_it_went(const Departure& departure) {
 }
 
 Message too_late_to_bridge(int rank) {
-  return {
-      Kind::SplitWorld,
-      Severity::Error,
-      fmt::format("rank {} cannot run on Slurm's PMI server, which other ranks already use", rank),
-      {},
-      "Give all tasks programs of one MPI, or use --mpi-check=bridge.",
-      Action::Refused};
+  return {Kind::SplitWorld,
+          Severity::Error,
+          fmt::format("rank {} needs mpi-check to connect it, but other ranks have already "
+                      "connected through Slurm",
+                      rank),
+          {},
+          "Build all programs of the step with the same MPI, or use --mpi-check=bridge.",
+          Action::Refused};
 }
 
 Message cannot_meet(const Messages& reasons_to_bridge) {
@@ -76,7 +78,7 @@ Message cannot_meet(const Messages& reasons_to_bridge) {
                   Severity::Error,
                   no_libpmi,
                   {},
-                  "Ask an admin to install it, or the mpi-check plugin.",
+                  "Ask an admin to install libpmi or the mpi-check plugin.",
                   Action::Refused};
   for (const Message& reason : reasons_to_bridge) message.evidence.push_back(reason.sentence);
   return message;
@@ -84,10 +86,11 @@ Message cannot_meet(const Messages& reasons_to_bridge) {
 
 Message hub_out_of_reach(Reach reach) {
   if (reach == Reach::None) return launch::unchecked(no_libpmi);
-  return launch::unchecked(reach == Reach::Meeting
-                               ? "the nodes have not found one another through Slurm's libpmi"
-                               : "SrunPortRange has no port to spare, and the nodes cannot reach "
-                                 "srun's host on another");
+  return launch::unchecked(
+      reach == Reach::Meeting
+          ? "the nodes could not find one another through Slurm's library libpmi"
+          : "SrunPortRange has no free port for mpi-check, and the nodes cannot reach srun's host "
+            "on any other port");
 }
 
 Message node_without_agent(const std::string& node, const std::string& cause) {
@@ -115,29 +118,31 @@ Message still_waiting(const Words& unreachable, const std::vector<Ranks>& late,
 }
 
 Message waiting_for_hub(const Settings& settings) {
-  return waiting(settings, "the step's other nodes, which this one cannot reach",
-                 "Nodes must be able to call srun's host on a port of SrunPortRange.");
+  return waiting(
+      settings, "the step's other nodes, which this one cannot reach",
+      "Ask an admin whether the nodes can connect to srun's host on the ports of SrunPortRange.");
 }
 
 Message left_mpi(const Departure& departure, const std::string& node) {
   Message message{
       Kind::RankLeft, Severity::Warning,
-      fmt::format("{} left MPI without finalizing, and other ranks still run {} s later",
-                  rank_on(departure.rank, node), in_seconds(delay::left_alone))};
+      fmt::format(
+          "{} quit without calling MPI_Finalize, and other ranks are still running {} s later",
+          rank_on(departure.rank, node), in_seconds(delay::left_alone))};
   if (departure.of == Departure::Of::Task) {
     message.evidence = {"its task " + how_it_went(departure)};
   }
   message.remedy =
-      "If it crashed, they may wait for it for ever: cancel the step. A script should exit with "
-      "its MPI program's status.";
+      "If it crashed, the others may wait for ever, so cancel the step. A wrapper script should "
+      "exit with the status of its MPI program.";
   return message;
 }
 
 Message second_process(int rank, const std::string& node) {
   return {Kind::SecondProcess,
           Severity::Warning,
-          fmt::format("a second process of {} started MPI while the first still runs, and was "
-                      "kept out of its world",
+          fmt::format("a second process of {} started MPI while the first was still running, so it "
+                      "was not connected to the other ranks",
                       rank_on(rank, node)),
           {},
           one_program_at_a_time};
@@ -150,12 +155,12 @@ Message bad_request(int rank, const std::string& node, std::string_view what) {
 
 Message bridge_failed(const std::string& node, const std::string& cause) {
   return {Kind::BridgeFailed, Severity::Error,
-          fmt::format("the bridge failed on node {}: {}", node, cause)};
+          fmt::format("mpi-check's helper process failed on node {}: {}", node, cause)};
 }
 
 Message aborted(const exchange::Abort& abort, const std::string& node) {
-  return ending(Kind::Abort,
-                fmt::format("{} called abort with code {}", rank_on(abort.rank, node), abort.code));
+  return ending(Kind::Abort, fmt::format("{} aborted the MPI job with code {}",
+                                         rank_on(abort.rank, node), abort.code));
 }
 
 Message died_inside_mpi(const Departure& departure, const std::string& node) {
@@ -174,30 +179,33 @@ Message awaited_rank_is_gone(const Departure& departure, const std::string& node
             : "Every task must start and finish MPI. If only some should, use --mpi-check=off.";
   }
   return ending(Kind::RankEnded,
-                fmt::format("{} {} while other ranks wait for it", rank_on(departure.rank, node),
-                            how_it_went(departure)),
+                fmt::format("{} {} while other ranks were waiting for it",
+                            rank_on(departure.rank, node), how_it_went(departure)),
                 remedy);
 }
 
 Message awaited_node_is_out(const std::string& node, Presence presence, const std::string& cause) {
   const auto because = [&](Kind kind, const std::string& what, const char* remedy = "") {
-    return ending(kind, fmt::format("ranks wait for node {}, {}", node, what), remedy);
+    return ending(kind, fmt::format("ranks are waiting for node {}, {}", node, what), remedy);
   };
   switch (presence) {
     case Presence::NeverStarted:
       return because(Kind::RankEnded, "whose tasks ended before their programs started");
     case Presence::OnSlurm:
-      return because(Kind::SplitWorld, "whose tasks use Slurm's PMI server and not the bridge",
-                     "Give all nodes the same program and libraries, or use --mpi-check=bridge.");
+      return because(
+          Kind::SplitWorld,
+          "whose tasks connected through Slurm while the others connected through mpi-check",
+          "Give all nodes the same program and libraries, or use --mpi-check=bridge.");
     case Presence::NoPmi:
       return because(Kind::SplitWorld, "whose tasks run no MPI program",
                      "Every task must start MPI. If only some should, use --mpi-check=off.");
     case Presence::NoAgent:
     case Presence::AgentFailed:
-      return because(Kind::BridgeFailed, "where the bridge failed: " + cause,
+      return because(Kind::BridgeFailed, "where mpi-check's helper process failed: " + cause,
                      "Ask an admin to run `mpi-check node` there, or leave the node out with -x.");
     case Presence::AgentDied:
-      return ending(Kind::NodeLost, fmt::format("the agent on node {} died", node));
+      return ending(Kind::NodeLost,
+                    fmt::format("mpi-check's helper process on node {} died", node));
     default:
       return because(Kind::RankEnded, "whose tasks have ended");
   }
@@ -206,15 +214,15 @@ Message awaited_node_is_out(const std::string& node, Presence presence, const st
 Message nodes_lost(const Words& nodes, const Settings& settings) {
   return ending(Kind::NodeLost,
                 fmt::format("waited {} s for {}", settings.timeout_seconds, nodes_named(nodes)),
-                fmt::format("It is down, cut off from srun's host, slow to start its tasks, or "
-                            "lacks mpi-check. {}",
+                fmt::format("Check whether the node is down, cannot reach srun's host, is slow to "
+                            "start its tasks, or lacks mpi-check. {}",
                             longer_timeout));
 }
 
 Message mixed_flavors(const Place& wire, const Place& pmix) {
   return ending(Kind::MixedFlavors,
-                fmt::format("{} started MPI with PMI, as MPICH does, and {} with PMIx, as Open MPI "
-                            "does, so they cannot form one world",
+                fmt::format("{} uses an MPI like MPICH (PMI protocol) and {} uses one like Open "
+                            "MPI (PMIx protocol), so they cannot run as one MPI job",
                             rank_on(wire.rank, wire.node), rank_on(pmix.rank, pmix.node)),
                 "Build all programs of the step with one MPI, or give each its own srun.");
 }
@@ -227,9 +235,10 @@ Message clash(int rank, const std::string& node) {
 
 Message hub_unreachable(const std::string& node, const Settings& settings) {
   return ending(Kind::NodeLost,
-                fmt::format("node {} has not reached the step's hub for {} s", node,
-                            settings.timeout_seconds),
-                fmt::format("Nodes must be able to call srun's host on a port of SrunPortRange. {}",
+                fmt::format("node {} could not reach mpi-check's coordinating process for {} s",
+                            node, settings.timeout_seconds),
+                fmt::format("Ask an admin whether the nodes can connect to srun's host on the "
+                            "ports of SrunPortRange. {}",
                             longer_timeout));
 }
 
@@ -237,11 +246,12 @@ Message hub_is_gone(const std::string& node, Reach reach) {
   if (reach == Reach::Meeting) {
     return ending(
         Kind::RankEnded,
-        fmt::format("ranks on node {} wait for the first node, whose tasks have ended", node));
+        fmt::format("ranks on node {} are waiting for the first node, whose tasks have ended",
+                    node));
   }
-  return ending(
-      Kind::NodeLost,
-      fmt::format("ranks on node {} wait for the step's hub beside srun, which died", node));
+  return ending(Kind::NodeLost, fmt::format("ranks on node {} are waiting for mpi-check's "
+                                            "coordinating process on srun's host, which died",
+                                            node));
 }
 
 Message spawn_failed(const std::string& program, const std::string& cause) {
@@ -249,13 +259,13 @@ Message spawn_failed(const std::string& program, const std::string& cause) {
 }
 
 Message never_began(const Departure& departure, const std::string& place) {
-  return ending(Kind::Spawn, fmt::format("{} {} and never started its parent's MPI",
+  return ending(Kind::Spawn, fmt::format("{} {} without connecting to the program that spawned it",
                                          rank_on(departure.rank, place), how_it_went(departure)));
 }
 
 Message child_left_mpi(const Departure& departure, const std::string& place) {
   Message message =
-      ending(Kind::RankEnded, rank_on(departure.rank, place) + " left MPI without finalizing",
+      ending(Kind::RankEnded, rank_on(departure.rank, place) + " quit without calling MPI_Finalize",
              "To let the parent go on, give srun -K0.");
   if (departure.wait_status) message.evidence = {"its task " + how_it_went(departure)};
   return message;
@@ -268,20 +278,21 @@ Message spawned_step_ended(const std::string& program, const Departure& srun) {
 
 Message parent_lost(int rank, const std::string& program) {
   return {Kind::RankLeft, Severity::Warning,
-          fmt::format(
-              "rank {} left MPI without finalizing {} s ago, so its spawned program {} is killed",
-              rank, in_seconds(delay::left_alone), program)};
+          fmt::format("rank {} quit without calling MPI_Finalize {} s ago, so mpi-check is killing "
+                      "the program {} that it spawned",
+                      rank, in_seconds(delay::left_alone), program)};
 }
 
 Message family_unreachable(const std::string& place) {
-  return ending(Kind::NodeLost, fmt::format("node {} cannot reach the step that started it", place),
-                "The nodes must be able to call one another on a port of SrunPortRange.");
+  return ending(
+      Kind::NodeLost, fmt::format("node {} cannot reach the step that started it", place),
+      "Ask an admin whether the nodes can connect to one another on the ports of SrunPortRange.");
 }
 
 Message children_cut_short() {
   return {Kind::Spawn,
           Severity::Error,
-          "the step was ended while programs that it had spawned still ran",
+          "the step was ended while programs that it had spawned were still running",
           {},
           "If you did not cancel it, give srun --wait=0, or let the parent wait for them."};
 }
@@ -297,12 +308,13 @@ Message stranger_to_family() {
 Message other_group_format(const Version& client, const Version& server) {
   return {Kind::NotServed,
           Severity::Error,
-          "a rank tried to make a communicator from a group, which its PMIx and the bridge's "
-          "cannot do together",
-          {fmt::format("the program has PMIx {} and the bridge has {}; the format changed in 4.2.4",
-                       fmt::join(client, "."), fmt::join(server, "."))},
-          "Use the MPI's own mpirun, or ask your admin to build mpi-check with a PMIx like the "
-          "program's."};
+          "a rank tried to make a communicator from a group, which fails because the program and "
+          "mpi-check have incompatible versions of the PMIx library",
+          {fmt::format(
+              "The program has PMIx {} and mpi-check has {}. The data format changed in 4.2.4.",
+              fmt::join(client, "."), fmt::join(server, "."))},
+          "Use the MPI's own mpirun, or ask your admin to build mpi-check with the program's "
+          "version of PMIx."};
 }
 
 Message as_warning(const Message& message) {

@@ -31,36 +31,46 @@ CLI::App* add_program_command(CLI::App& app, const char* name, const char* summa
 }
 
 int dispatch(int argc, char** argv) {
-  CLI::App app("Checks that an MPI program and Slurm agree on PMI, and bridges them if not.",
-               "mpi-check");
-  app.footer("Exit status: 0 fine, 1 would fail without repair, 2 usage, 3 undetermined.");
+  CLI::App app(
+      "Checks that Slurm can connect the processes of an MPI program, and connects them if it "
+      "cannot.",
+      "mpi-check");
+  app.footer(
+      "Exit status: 0 all is well, 1 would fail unless fixed, 2 wrong usage, 3 could not tell.");
   app.require_subcommand(0, 1);
   const CLI::Option* version = app.add_flag("--version", "Print the version and exit");
 
   InspectOptions options;
   CLI::App* inspecting = add_program_command(
-      app, "inspect", "What PROGRAM speaks, and what each --mpi would do to it");
+      app, "inspect", "Show whether PROGRAM would work with each value of srun --mpi");
   inspecting->footer(
       "PROGRAM and its arguments follow the options. It may also be a library, a Python script,\n"
-      "a container command, a batch script, an srun or mpirun command, or a folder to survey.");
-  inspecting->add_option("--mpi", options.type, "The type to judge; by default the cluster's");
+      "a container command, a batch script, an srun or mpirun command, or a folder of programs.");
+  inspecting->add_option("--mpi", options.type,
+                         "The value of srun --mpi to check; by default the cluster's");
   inspecting->add_option("--tasks-per-node", options.tasks_per_node,
-                         "The layout to judge, as in 3,1 or 4(x2)");
+                         "The number of tasks on each node, as in 3,1 or 4(x2)");
   inspecting->add_flag("--symbols", options.symbols, "List symbols that two libraries export");
   inspecting->add_flag("--json", options.json, "Print one line of JSON for each program or script");
 
   std::string mode;
-  CLI::App* running =
-      add_program_command(app, "run", "Under srun: check and bridge PROGRAM without the plugin");
-  running->add_option("--mode", mode, "fix (the default), strict, warn, audit, bridge or off");
+  CLI::App* running = add_program_command(
+      app, "run", "Check, fix and run PROGRAM under srun where the plugin is not installed");
+  running->add_option(
+      "--mode", mode,
+      "What to do about a problem: fix (the default), strict (stop the program), warn, audit (only "
+      "log it), bridge (fix, and always connect the processes in Slurm's place) or off");
 
-  CLI::App* checking_node = app.add_subcommand("node", "Is this node fit to launch MPI?");
+  CLI::App* checking_node =
+      app.add_subcommand("node", "Check that this node is set up to run MPI programs");
   checking_node->add_flag("--json", options.json, "Print one line of JSON");
   Words logs;
-  CLI::App* reporting = app.add_subcommand("report", "Count the jobs in the site's log");
+  CLI::App* reporting =
+      app.add_subcommand("report", "Summarize what mpi-check has written to the system log");
   reporting->add_option("FILE", logs, "Lines from syslog or journalctl; standard input by default");
   reporting->add_flag("--json", options.json, "Print one line of JSON");
-  app.add_subcommand("prolog", "For a Prolog, SrunProlog (pass \"$@\") or TaskProlog script");
+  app.add_subcommand("prolog",
+                     "Run the checks from a Prolog, SrunProlog (pass \"$@\") or TaskProlog script");
 
   // SrunProlog's arguments are the user's command, whatever they look like.
   if (argc > 2 && std::string_view(argv[1]) == "prolog" && !one_of(argv[2], {"-h", "--help"})) {

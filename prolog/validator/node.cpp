@@ -18,7 +18,7 @@ int node(bool json) {
     text = to_json(findings, {{"verdict", verdict}}) + "\n";
   } else {
     for (const Finding& finding : findings) text += render(finding.message(), wants_colour());
-    text += "node: " + verdict + "\n";
+    text += "node: " + (unknown && !unfit ? "could not be fully checked" : verdict) + "\n";
   }
   write_all(STDOUT_FILENO, text);
   return unfit ? would_fail : unknown ? undetermined : fine;

@@ -58,9 +58,9 @@ void check_plugin_file(const PluginLine& line, const Words& folders, Report& out
              access(installation.hub().c_str(), X_OK) != 0) {
     out.add({Kind::PluginUnloadable,
              Severity::Error,
-             "the launcher, the agent or the hub is not beside the plugin",
+             "one of mpi-check's helper programs is missing from the plugin's folder",
              {installation.folder},
-             "Name the installed plugin, or a link to it, rather than a copy."},
+             "In plugstack.conf, name the installed plugin or a link to it, not a copy."},
             false);
   }
 }
@@ -168,7 +168,8 @@ void check_mpi_plugins(const SlurmConf& conf, const Words& folders, Report& out)
     out.add({Kind::MpiPlugin, Severity::Error,
              fmt::format("Slurm lists --mpi={}, but cannot load it", type), reasons,
              ends_with(reasons.back(), "libpmix.so is missing")
-                 ? "Install libpmix-dev or pmix-devel, which have the name that Slurm opens."
+                 ? "Install libpmix-dev or pmix-devel, which provide the file libpmix.so that "
+                   "Slurm opens."
                  : "Install the missing library, or remove the plugin."},
             path == chosen_file);
   }
@@ -240,12 +241,14 @@ void check_topology(const Environment& env, const Installation& installation, Re
   const bool loaded = run.finished && run.exit_code == 0 && counts.size() == 3;
   if (loaded && lines.size() == 1 && !has(counts, "0")) return;
   // A slow answer may only mean that a job is loading the node.
-  out.add({Kind::Topology, !loaded && run.finished ? Severity::Error : Severity::Warning,
-           loaded ? "hwloc finds this node's topology incomplete or inconsistent"
-                  : "the agent cannot start, or hwloc cannot read this node's topology",
-           lines.empty() ? Words{installation.agent()} : lines,
-           "Run lstopo, and check HWLOC_XMLFILE, /sys and the firmware's tables."},
-          false);
+  out.add(
+      {Kind::Topology, !loaded && run.finished ? Severity::Error : Severity::Warning,
+       loaded
+           ? "hwloc finds this node's topology incomplete or inconsistent"
+           : "mpi-check's helper process cannot start, or hwloc cannot read this node's topology",
+       lines.empty() ? Words{installation.agent()} : lines,
+       "Run lstopo, and check HWLOC_XMLFILE, /sys and the firmware's tables."},
+      false);
 }
 
 }  // namespace
@@ -270,8 +273,8 @@ Findings check_node(const Environment& env, const Installation& installation, Pu
   if (!enabled && find_slurm_libpmi(env).empty()) {
     out.push_back({Kind::NoLibpmi,
                    Severity::Warning,
-                   "Slurm's libpmi is not installed, so `mpi-check run` cannot bridge a step on "
-                   "several nodes",
+                   "Slurm's libpmi is not installed, so `mpi-check run` cannot connect processes "
+                   "on several nodes",
                    {"libpmi.so.0"},
                    "Enable the plugin, or install libpmi0, slurm-smd-libpmi0 or slurm-libpmi."});
   }

@@ -62,10 +62,12 @@ std::optional<Judge::Fault> Judge::fault_in(Image image) {
   if (!fault || !is_cut_off) return fault;
   for (Finding& finding : fault->assessment.findings) {
     if (!finding.about_server) continue;
-    finding.sentence = fault->facts.subject() +
-                       " starts without the variables that lead to the step's other tasks";
+    finding.sentence =
+        fault->facts.subject() +
+        " was started without the environment variables that it needs to find the other tasks";
     finding.remedy =
-        "For one world, use --mpi-check, and let no script or env -i remove PMI_* and PMIX_*.";
+        "To run the tasks as one MPI job, use --mpi-check, and make sure that no script or env -i "
+        "removes the PMI_* and PMIX_* variables.";
   }
   return fault;
 }

@@ -94,7 +94,7 @@ def test_the_hub_is_killed(cluster, hello, refused):
         time.sleep(1.6)  # Waiting nodes report each second. The next test has a report left unread.
         result = step.as_root("kill", "-KILL", step.hub()).finish(PROMISED)
     assert result.returncode != 0 and faults(result) == ["node-lost"], shown(result)
-    assert "hub beside srun, which died" in result.stderr
+    assert "coordinating process on srun's host, which died" in result.stderr
 
 
 def test_a_hub_that_dies_with_input_unread_is_given_up_at_the_timeout(cluster, shop):
@@ -250,7 +250,7 @@ def test_an_unchecked_run_names_the_cause(cluster, private):
     with cluster.mounted(["n1"], "-t", "tmpfs", "tmpfs", private / "shim"):
         result = cluster.run("srun", "-wn1", "--mpi-check", "sh", "-c", "echo ran")
     assert (result.returncode, result.stdout, messages(result)) == (0, "ran\n", ["unchecked"]), shown(result)
-    assert "shim/libpmi2.so; running unchecked" in result.stderr
+    assert "shim/libpmi2.so. The program runs without the check" in result.stderr
 
 
 def test_without_a_hub_beside_srun_the_nodes_only_warn(cluster, shop, private):

@@ -44,7 +44,7 @@ def test_two_mpis(cluster, shop):
     mixed = with_library(shop, "mixed", "openmpi")
     assert_broken(cluster.run(*PMI2, mixed))
     result = cluster.run(*PMI2, "--mpi-check", mixed)
-    refused(result, "two-mpis", "To run anyway: --mpi-check=warn")
+    refused(result, "two-mpis", "To run it anyway, use --mpi-check=warn")
     assert re.search(r"libmpi.so.12 +\(MPICH 3.2.1\) +needed by .*app\n.*Open MPI.* needed by libio.so",
                      result.stderr)
     assert "two-mpis" in messages(cluster.run(*PMI2, "--mpi-check=warn", mixed))
@@ -126,7 +126,7 @@ def test_a_node_whose_loader_crashes_says_so(cluster, shop):
     assert not messages(cluster.run("srun", "--mpi-check", program))
     library.write_bytes(library.read_bytes()[:4096])
     result = cluster.run("srun", "--mpi-check", program)
-    assert messages(result) == ["libraries-unknown"] and "follows the other nodes" in result.stderr
+    assert messages(result) == ["libraries-unknown"] and "same way as the other nodes" in result.stderr
     assert not messages(cluster.run("srun", "--mpi-check=warn", program))
 
 
@@ -231,7 +231,7 @@ def test_preload_mpi(cluster, shop, hello):
              "int MPI_Finalize(void) { PMPI_Barrier(MPI_COMM_WORLD); return PMPI_Finalize(); }")
     other = shop.library("libprof-openmpi.so", wraps, *flags_for("openmpi"))
     result = cluster.run(*PMI2, "--mpi-check", f"--mpi-preload={other}", hello)
-    assert_broken(result, "warning: a preload brings Open MPI")
+    assert_broken(result, "warning: a library in LD_PRELOAD brings a second MPI, Open MPI")
     assert messages(result) == ["preload-mpi"]
     own = shop.library("libprof-mpich.so", wraps, *flags_for("mpich-3.2"))
     silent(cluster, *PMI2, "--mpi-check", f"--mpi-preload={own}", hello)
@@ -348,11 +348,11 @@ def test_memory_binding(cluster, shop):
     run = ("srun", "-N1", "-n2", "--mpi=pmi2", no_mbind, "mpi-check", "run", program.path)
     binding = {**program.env, "I_MPI_BIND_NUMA": "0"}
     result = cluster.run(*run, env=binding)
-    assert messages(result) == ["memory-binding"] and "mbind is forbidden" in result.stderr
+    assert messages(result) == ["memory-binding"] and "(mbind) is forbidden" in result.stderr
     assert not messages(cluster.run(*run, env=program.env))
     assert "memory-binding" not in inspect(cluster, program.path, env=binding)["ids"]
     outside = inspect(cluster, program.path, env={**binding, "I_MPI_BIND_NUMA": "0,900"})
-    assert "outside this job's cpuset" in outside["ids"]["memory-binding"]["message"]
+    assert "NUMA nodes that this job may not use" in outside["ids"]["memory-binding"]["message"]
 
 
 def test_every_id_is_documented():

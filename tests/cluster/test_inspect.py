@@ -37,7 +37,7 @@ def test_text(cluster, hello):
     assert lines[:6] == [
         f"program {hello}", "behind nice", "runtime MPICH 3.2.1",
         f"{hello} -> libmpi.so.12 = {conda_prefix('mpich-3.2')}/lib/libmpi.so.12",
-        "speaks PMI-1, built in", "verdict mismatch under --mpi=pmix"]
+        "protocol PMI-1, built in", "verdict mismatch: the program is not compatible with --mpi=pmix"]
     assert {"none (default) runs as separate copies of rank 0 [pmi-mismatch]", "pmi2 works"} < set(lines)
     assert result.returncode == 1 and "\x1b" not in result.stdout
 

@@ -124,15 +124,15 @@ srun {hello}""")
     lines = [" ".join(line.split()) for line in result.stdout.splitlines()]
     assert [line for line in lines if line.startswith(("outcome", "doubt", "launches"))] == [
         "outcome uses no MPI",
-        "outcome not judged: only running the script tells what $(cat options) is",
-        f"outcome not judged: {cluster.work}/unbuilt does not exist",
-        "outcome not judged: it starts a container; to look inside: "
+        "outcome not checked: the value of $(cat options) is known only when the script runs",
+        f"outcome not checked: {cluster.work}/unbuilt does not exist",
+        "outcome not checked: it starts a container; to look inside: "
         "mpi-check inspect --mpi=pmi2 ch-run image -- app",
-        "outcome not judged: gmx_of_a_module is not on PATH",
-        "doubt module load mpich (line 6) was not run",
+        "outcome not checked: gmx_of_a_module is not on PATH",
+        "doubt module load mpich (line 6) was not run, and may change the libraries",
         "outcome runs as separate copies of rank 0 [pmi-mismatch]",
-        "doubt module load mpich (line 6) was not run",
-        "launches 1 fine, 5 uncertain or not judged"], shown(result)
+        "doubt module load mpich (line 6) was not run, and may change the libraries",
+        "launches 1 fine, 5 uncertain or not checked"], shown(result)
     assert result.returncode == 3 and "mpi-check: warning:" in result.stdout
     assert inspect(cluster, script, env={"LOADEDMODULES": "mpich/4.0"})["status"] == 1
 

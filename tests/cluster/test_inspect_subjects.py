@@ -68,7 +68,7 @@ def test_a_python_extension_and_a_script_without_a_first_line(cluster, folder):
     ('[ $# -gt 0 ] || complain "start it with srun"\nexec "$@"', ("written", False, False, 1), "behind "),
     ('cd case$SLURM_PROCID\nexec "$@"', ("written", True, False, 1), "farm the tasks may be meant"),
     ('module load mpi\nexec "$@"', ("written", False, True, 3), "doubt a wrapper changes"),
-    (None, ("possible", False, False, 1), "if it is really started")],
+    (None, ("possible", False, False, 1), "if the wrapper really starts this program")],
     ids=["binding", "message", "farm", "module", "tool"])
 def test_a_wrapper_and_its_program(cluster, hello, body, expected, row):
     front = [cluster.script("front.sh", body)] if body else ["gdb", "-batch", "-ex", "run", "--args"]
@@ -143,7 +143,7 @@ def test_a_container_that_cannot_be_looked_into(cluster, shop, image, hello):
             (["/no/such/apptainer", "exec", "docker://image", hello], 61001, "would have to be fetched"),
             (["/no/such/apptainer", "exec", image, hello], 61001, "is not installed"),
             ([*charliecloud(shop, image / "missing"), hello], 61001, "ended with status"),
-            ([*charliecloud(shop, image), hello], 0, "root does not")]:
+            ([*charliecloud(shop, image), hello], 0, "does not start containers as root")]:
         report = inspect(cluster, *command, user=user)
         assert (report["runtime"], report["status"]) == (None, 3)
         assert reason in report["ids"]["unchecked"]["message"]
@@ -166,7 +166,7 @@ def test_a_survey(cluster, shop, folder, hello):
     assert rows[2:-1] == [
         f"[missing-library] not found {folder}/lost", f"pmix? Open MPI 5.0.11 {folder}/a/link",
         f"pmi2 MPICH 3.2.1 {folder}/a/b/mpich", "", "4 MPI programs among 6 files."]
-    assert (result.returncode, result.stderr) == (0, "") and '"?" it may fail' in rows[-1]
+    assert (result.returncode, result.stderr) == (0, "") and '"?" means that the program may fail' in rows[-1]
     lines = cluster.run("mpi-check", "inspect", "--json", folder.name).stdout.splitlines()
     assert [json.loads(line)["path"] for line in lines] == [
         f"{folder.name}/{name}" for name in ("job.py", "lost", "a/link", "a/b/mpich")]

@@ -20,8 +20,9 @@ def test_warn_only_reports(cluster, hello):
 
 def test_the_message_says_what_was_found_and_done(cluster, hello):
     result = cluster.run("srun", "-N4", "-n9", "--mpi=pmix", "--mpi-check", hello)
-    assert result.stderr == (f"mpi-check: {hello} (MPICH 3.2.1) finds its ranks through PMI-1, which "
-                             "--mpi=pmix does not offer; bridging. [pmi-mismatch]\n")
+    assert result.stderr == (f"mpi-check: {hello} (MPICH 3.2.1) needs the PMI-1 protocol to connect its "
+                             "processes, but Slurm does not provide it with --mpi=pmix. To fix this, "
+                             "mpi-check connects the processes itself (bridging). [pmi-mismatch]\n")
 
 
 @pytest.mark.parametrize("site, variable, option, bridged", [

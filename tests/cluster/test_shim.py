@@ -73,7 +73,7 @@ def test_a_libpmi2_that_is_not_installed(cluster, shop, kind):
     assert cluster.run("srun", f"--mpi={kind}", program).returncode == 127
     result = cluster.run("srun", *UNEVEN, f"--mpi={kind}", "--mpi-check", program)
     assert_world(result)
-    assert "libpmi2.so.1, which is not installed; bridging" in result.stderr
+    assert "libpmi2.so.1, which is not installed. To fix this, mpi-check connects" in result.stderr
 
 
 def test_it_beats_an_rpath(cluster, shop):

@@ -72,7 +72,7 @@ def test_a_spawn_that_cannot_be_done_leaves_the_parent_running(cluster, shop, mp
               "count=5": "it asks for 5 tasks, and the job has CPUs for 4",
               "host=n3": "its host n3 is not among the job's nodes",
               "wdir=/absent": "its wdir /absent is no folder",
-              "program=/bin/true": "exited with code 0 and never started its parent's MPI",
+              "program=/bin/true": "exited with code 0 without connecting to the program that spawned it",
               f"program={shop.lost_program()}": "[missing-library]"}
     result = cluster.run(*SINGLE, spawner(shop, mpi).path, *causes, "last", timeout=20)
     assert_lines(result, ["refused"] * len(causes) + ["last 0/1"])

@@ -71,7 +71,8 @@ def test_two_mpis_that_python_loads(cluster):
 
 @pytest.mark.parametrize("options", [["--mpi=pmi2", "--mpi-check=warn"], ["--mpi-check"]])
 def test_a_command_that_drops_the_servers_variables(cluster, slow, options):
-    assert_one_warning(cluster.run("srun", *UNEVEN, *options, "env", "-i", slow), "without the variables")
+    result = cluster.run("srun", *UNEVEN, *options, "env", "-i", slow)
+    assert_one_warning(result, "without the environment variables")
 
 
 @pytest.mark.parametrize("options, text", [([], "This works: "), (["--cleanenv"], "use --mpi-check")])

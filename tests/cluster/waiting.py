@@ -54,7 +54,7 @@ class HeldStep:
     def read_until_verdict(self, seconds):
         """Reads stderr up to our message that ends the step, or else to its end."""
         said, pipe = b"", self.process.stderr.fileno()
-        while b"; ending the step" not in said and select.select([pipe], [], [], seconds)[0]:
+        while b" is ending the step" not in said and select.select([pipe], [], [], seconds)[0]:
             if not (more := os.read(pipe, 1 << 16)):
                 break
             said += more

@@ -108,15 +108,20 @@ BOOST_AUTO_TEST_CASE(a_message_says_what_was_found_what_was_done_and_what_to_do)
   Message message{Kind::PmiMismatch, Severity::Error, "found", {"seen"}, "Do.", Action::Refused};
   BOOST_TEST(render(message) ==
              "mpi-check: error: found. [pmi-mismatch]\n  seen\n  Do.\n"
-             "  To run anyway: --mpi-check=warn\n");
+             "  mpi-check stopped the program. To run it anyway, use --mpi-check=warn.\n");
   message.action = Action::EndedStep;
-  BOOST_TEST(render(message) ==
-             "mpi-check: error: found; ending the step. [pmi-mismatch]\n  seen\n  Do.\n");
+  BOOST_TEST(
+      render(message) ==
+      "mpi-check: error: found. mpi-check is ending the step. [pmi-mismatch]\n  seen\n  Do.\n");
   message.action = Action::Bridged;
-  BOOST_TEST(render(message) == "mpi-check: found; bridging. [pmi-mismatch]\n");
+  BOOST_TEST(render(message) ==
+             "mpi-check: found. To fix this, mpi-check connects the processes itself (bridging). "
+             "[pmi-mismatch]\n");
   message.action = Action::Edited;
   message.edits = {Edit::set("A", "1"), Edit::unset("B")};
-  BOOST_TEST(render(message) == "mpi-check: found; setting A=1, unsetting B. [pmi-mismatch]\n");
+  BOOST_TEST(
+      render(message) ==
+      "mpi-check: found. To fix this, mpi-check is setting A=1, unsetting B. [pmi-mismatch]\n");
 }
 
 BOOST_AUTO_TEST_CASE(no_text_adds_a_line_or_a_control_character_to_a_message) {

@@ -86,30 +86,32 @@ Words slice(const Words& words, size_t first, size_t end) {
 // Why the engine is not started; empty if it is.
 std::string obstacle_to(const Words& command, const ContainerCommand& container) {
   if (container.engine == ContainerCommand::Engine::Other) {
-    return "only Apptainer, Singularity and Charliecloud can be looked into";
+    return "only Apptainer, Singularity and Charliecloud are supported";
   }
   if (!container.program_word) {
-    return "the image chooses the program, or an option of the engine is not known";
+    return "the image chooses the program, or the container command has an option that mpi-check "
+           "does not know";
   }
   for (const std::string& word : slice(command, container.engine_word, *container.program_word)) {
     if (contains(word, "://") && !contains(word, "=") && !starts_with(word, "instance://")) {
       return word + " would have to be fetched; pull it into a file first";
     }
   }
-  return geteuid() == 0 ? "root does not start a container; inspect it as its user" : "";
+  return geteuid() == 0 ? "mpi-check does not start containers as root; run it as the job's user"
+                        : "";
 }
 
 ExitStatus tell_obstacle(const std::string& engine, const std::string& obstacle, Words evidence,
                          const Premises& premises) {
   Assessment assessment;
   assessment.findings = {{Kind::Unchecked, Severity::Warning,
-                          "the container was not looked into: " + obstacle, std::move(evidence),
+                          "the program in the container was not checked: " + obstacle,
+                          std::move(evidence),
                           "mpi-check is one static file, so you can copy it into the container "
                           "and inspect the program there."}};
   write_all(STDOUT_FILENO, premises.options.json
                                ? one_line(json_without_program(engine, assessment, premises)) + "\n"
-                               : row("program", engine) +
-                                     row("verdict", name_of(assessment.verdict)) + "\n" +
+                               : row("program", engine) + row("verdict", "cannot tell") + "\n" +
                                      render(assessment.findings[0].message(), premises.colour));
   return undetermined;
 }

@@ -9,7 +9,7 @@ namespace mpicheck::validator {
 namespace {
 
 constexpr const char* hidden_edits =
-    "a wrapper changes the environment in a way that was not followed";
+    "a wrapper changes the environment in a way that mpi-check cannot predict";
 
 std::string describe_program(const Facts& facts, const Assessment& assessment) {
   const Target& target = facts.target;
@@ -23,7 +23,7 @@ std::string describe_program(const Facts& facts, const Assessment& assessment) {
     text += row("", fmt::format("{} = {}", join(object.chain(), " -> "), object.path));
   }
   for (const Client& client : assessment.speaks) {
-    text += row("speaks", name_of(client.flavor) + (client.library.empty() ? ", built in" : ""));
+    text += row("protocol", name_of(client.flavor) + (client.library.empty() ? ", built in" : ""));
     if (client.library.empty()) continue;
     text += row("", fmt::format("{} -> {}{}", facts.runtime()->object.name, client.library,
                                 client.route == Route::Nowhere ? " (not found)" : ""));
@@ -34,10 +34,13 @@ std::string describe_program(const Facts& facts, const Assessment& assessment) {
 std::string describe_verdict(const Judgement& judgement) {
   const Verdict verdict = judgement.assessment.verdict;
   if (verdict == Verdict::Match || verdict == Verdict::Mismatch) {
-    return fmt::format("{} under --mpi={}", name_of(verdict), judgement.situation.served);
+    return fmt::format("{}: the program is {} with --mpi={}", name_of(verdict),
+                       verdict == Verdict::Match ? "compatible" : "not compatible",
+                       judgement.situation.served);
   }
+  if (verdict == Verdict::NotMpi) return "it does not use MPI";
   const std::string reason = why_undetermined(judgement);
-  return name_of(verdict) + (reason.empty() ? "" : ": " + reason);
+  return "cannot tell" + (reason.empty() ? "" : ": " + reason);
 }
 
 }  // namespace
@@ -70,9 +73,9 @@ std::string why_undetermined(const Judgement& judgement) {
     return "";
   }
   if (facts.target.kind == Target::Kind::Launcher) return "it starts MPI programs itself";
-  if (facts.runtime()) return "this release is not known";
+  if (facts.runtime()) return "mpi-check does not know this release of the MPI library";
   if (lacks_its_mpi(facts)) return "it uses MPI, but no known MPI library was found for it";
-  return "no MPI is in sight, but one could be started or loaded";
+  return "no MPI library was found, but the program could load one or start another program";
 }
 
 std::string describe_front(const Target& target) {
@@ -80,12 +83,14 @@ std::string describe_front(const Target& target) {
   if (!target.through.empty()) text += row("behind", join(target.through, ", "));
   if (target.sight == Target::Sight::Possible) {
     text +=
-        row("if", target.mpi4py.empty() ? "it is really started; it is only known to be an argument"
-                                        : "mpi4py is really imported; that is not certain");
+        row("if", target.mpi4py.empty()
+                      ? "the wrapper really starts this program, which is only one of its arguments"
+                      : "the script really imports mpi4py, which is not certain");
   }
   if (target.hides_edits) text += row("doubt", hidden_edits);
   if (!target.separate_work.empty()) {
-    text += row("farm", "the tasks may be meant to work apart: " + target.separate_work);
+    text +=
+        row("farm", "the tasks may be meant to run independently, because " + target.separate_work);
   }
   return text;
 }

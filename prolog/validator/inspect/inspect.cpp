@@ -50,7 +50,8 @@ int inspect(const Words& command, const InspectOptions& options) {
   }
   if (!meant.empty() && !options.command_is_set_apart && !any(command, batch::is_launcher_name)) {
     write_all(STDERR_FILENO,
-              "mpi-check: hint: what follows the program is the program's own. Did you mean: " +
+              "mpi-check: hint: options after the program's name are taken as the program's own. "
+              "Did you mean: " +
                   meant + "\n");
   }
   if (const auto status = inspect_launches(command, premises)) return *status;

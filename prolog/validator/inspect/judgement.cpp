@@ -31,7 +31,9 @@ void allow_for_its_program(Facts& facts) {
   for (Finding& finding : facts.findings) {
     if (finding.kind != Kind::MissingLibrary) continue;
     finding.severity = Severity::Warning;
-    finding.evidence.emplace_back("the program that loads it may bring that along");
+    finding.evidence.emplace_back(
+        "This may be harmless, because the program that loads this library may supply the missing "
+        "one.");
   }
 }
 
@@ -46,7 +48,7 @@ void cut_off(const Facts& facts, const Situation& situation, Assessment& assessm
       {Kind::PmiMismatch,
        Severity::Error,
        facts.subject() + " cannot find its other ranks: the container drops Slurm's variables",
-       {"that is the effect of options such as --cleanenv and --containall"},
+       {"Options such as --cleanenv and --containall have that effect."},
        "Take that option out, or use srun --mpi-check."});
 }
 

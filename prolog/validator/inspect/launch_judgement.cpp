@@ -22,7 +22,7 @@ std::string enter_folder(const Launch& launch, Words& command) {
   checked(chdir("/"), "chdir");
   if (!contains(command[0], "/")) return "";
   const auto path = batch::path_from(launch.folder, command[0]);
-  if (!path) return "only running the script tells in which folder it looks for " + command[0];
+  if (!path) return "the folder of " + command[0] + " is known only when the script runs";
   command[0] = *path;
   return "";
 }
@@ -47,7 +47,7 @@ std::string absence(const Launch& launch, const Facts& facts) {
     return batch::path_from(launch.folder, target.label).value_or(target.label) + " does not exist";
   }
   if (launch.doubts.empty() || !facts.image || facts.image->listing().missing().empty()) return "";
-  return fmt::format("{} needs {}, which its loader cannot find now", target.label,
+  return fmt::format("{} needs {}, which the dynamic loader cannot find now", target.label,
                      join(facts.image->listing().missing(), ", "));
 }
 
@@ -70,7 +70,7 @@ std::optional<Finding> missing_type(const Situation& situation) {
   }
   return {{Kind::MpiPlugin,
            Severity::Error,
-           "Slurm here has no --mpi=" + situation.served,
+           "this cluster has no --mpi=" + situation.served,
            {},
            "Use one of " + join(installed, ", ") + "."}};
 }

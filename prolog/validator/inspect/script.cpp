@@ -94,7 +94,8 @@ std::string describe_result(const LaunchJudgement& result, const Judgement& judg
   if (assessment.outcome != Outcome::Unknown) return outcome;
   const bool is_untried_pair = !result.launcher.empty() && judgement.facts.runtime() != nullptr;
   const std::string reason =
-      is_untried_pair ? "it is not known whether the two fit" : why_undetermined(judgement);
+      is_untried_pair ? "mpi-check does not know whether this launcher can start this MPI"
+                      : why_undetermined(judgement);
   return reason.empty() ? outcome : outcome + ": " + reason;
 }
 
@@ -106,7 +107,7 @@ std::string describe_launch(const LaunchJudgement& result, bool colour) {
     text += describe_front(judgement->facts.target);
     text += fmt::format("{:<9} {}\n", "outcome", describe_result(result, *judgement, colour));
   } else {
-    text += row("outcome", "not judged: " + launch.obstacle);
+    text += row("outcome", "not checked: " + launch.obstacle);
   }
   for (const std::string& doubt : launch.doubts) text += row("doubt", doubt);
   if (!result.judgement || result.treatment == Treatment::Repaired) return text;
@@ -172,7 +173,7 @@ class Summary {
     for (const auto& [count, name] : {std::pair{counts_[fine] - may_fail_, "fine"},
                                       {may_fail_, "may fail"},
                                       {counts_[would_fail], "would fail"},
-                                      {counts_[undetermined], "uncertain or not judged"}}) {
+                                      {counts_[undetermined], "uncertain or not checked"}}) {
       if (count > 0) parts.push_back(fmt::format("{} {}", count, name));
     }
     return row("launches", join(parts, ", "));
@@ -200,7 +201,7 @@ std::optional<ExitStatus> inspect_launches(const Words& command, const Premises&
     launches = launches_in(*script, premises);
   } catch (const std::length_error& error) {
     if (!batch::mentions_launcher(script->text)) return std::nullopt;
-    throw std::runtime_error(fmt::format("{} is not read: {}", script->label, error.what()));
+    throw std::runtime_error(fmt::format("{} was not checked: {}", script->label, error.what()));
   }
   if (launches.empty() && script->sbatch) {
     throw std::runtime_error("no srun, mpirun or mpiexec was found in " + script->label);

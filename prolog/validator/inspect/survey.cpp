@@ -77,7 +77,7 @@ std::string types_that_work(const Judgement& judgement) {
   for (const Finding& finding : judgement.facts.findings) {
     if (finding.severity == Severity::Error) return fmt::format("[{}]", id_of(finding.kind));
   }
-  return judgement.outcomes.empty() ? "unknown" : "no type";
+  return judgement.outcomes.empty() ? "unknown" : "no --mpi value";
 }
 
 std::string table_row(std::string_view types, std::string_view mpi, std::string_view path) {
@@ -109,7 +109,8 @@ class Survey {
     std::string text = (found_ > 0 ? "\n" : "") + counts();
     if (unread_ > 0) text += fmt::format("; {} could not be read", counted(unread_, "path"));
     if (needs_legend_) {
-      text += ".\nUnder a type with \"?\" it may fail; inspect the program to see why";
+      text +=
+          ".\nA \"?\" means that the program may fail with that --mpi value. Inspect it to see why";
     }
     return text + ".\n";
   }
@@ -179,7 +180,7 @@ class Survey {
     }
     if (!facts.image) return;
     if (!facts.image->unlisted().empty()) {
-      tell_unread(path, "has libraries that are unknown: " + facts.image->unlisted());
+      tell_unread(path, "has libraries that could not be listed: " + facts.image->unlisted());
     } else if (!libraries.empty()) {
       without_mpi_.insert(libraries);
     }

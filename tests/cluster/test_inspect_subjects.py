@@ -84,7 +84,7 @@ def test_a_wrapper_and_its_program(cluster, hello, body, expected, row):
 def test_an_option_of_ours_after_the_program(cluster, hello, folder):
     late = cluster.run("mpi-check", "inspect", hello, "-v", "--mpi", "pmi2")
     assert f"Did you mean: mpi-check inspect --mpi pmi2 {hello} -v\n" in late.stderr
-    assert "mismatch under --mpi=none" in late.stdout
+    assert "not compatible with --mpi=none" in late.stdout
     assert not cluster.run("mpi-check", "inspect", "--", hello, "--json").stderr
     assert not cluster.run("mpi-check", "inspect", hello, "--mpi-ranks=2").stderr
     survey = cluster.run("mpi-check", "inspect", folder, "--json")

@@ -47,20 +47,29 @@ void add_component_clients(Runtime& runtime, const Image& image) {
   if (built("s1")) runtime.clients.push_back({Flavor::LibPmi, Route::Srun});
 }
 
+// From 6.0 on, libmpi and libmpi_abi are only bindings in front of libopen_mpi.
+const Object& core_of(const Object& object, const Image& image) {
+  const Object* core =
+      object.elf->imports("ompi_mpi_init") ? image.provider_of("ompi_mpi_init") : nullptr;
+  return core ? *core : object;
+}
+
 std::optional<Runtime> recognise(const Object& object, const Image& image) {
-  const ElfFile& elf = *object.elf;
-  const bool linked_in = &object == &image.program() && elf.mentions("ompi_mpi_init");
+  const Object& core = core_of(object, image);
+  const ElfFile& elf = *core.elf;
+  const bool linked_in = &core == &image.program() && elf.mentions("ompi_mpi_init");
   if (!linked_in && !elf.defines("ompi_mpi_init") && !elf.defines("ompi_version_string")) {
     return std::nullopt;
   }
   Runtime runtime;
   runtime.name = "Open MPI";
-  runtime.version = linked_in ? first_version(elf.literals()) : elf.constant("ompi_version_string");
+  runtime.version = elf.constant("ompi_version_string");
+  if (linked_in && runtime.version.empty()) runtime.version = first_version(elf.literals());
   const Object* opal = image.named("libopen-pal");
-  runtime.component_folders = find_component_folders(opal ? *opal : object, image.env());
+  runtime.component_folders = find_component_folders(opal ? *opal : core, image.env());
   const Version version = parse_version(runtime.version);
   if (version >= Version{5}) {
-    runtime.clients = linked_clients(object, image);
+    runtime.clients = linked_clients(core, image);
     if (runtime.clients.empty()) runtime.clients.push_back({Flavor::Pmix, Route::Pmix});
     runtime.pmix = describe_pmix(image);
   } else if (version >= Version{3} || version == unknown_version) {

@@ -11,7 +11,8 @@ bool is_plumbing(const Object& object, const Image& image) {
   const bool is_pmi_library =
       elf.defines("PMI_Init") || elf.defines("PMI2_Init") || elf.defines("PMIx_Init");
   return (is_pmi_library && starts_with(base_name(object.name), "libpmi")) ||
-         (&object != &image.program() && starts_with_any(object.name, {"libopen-", "libprrte"})) ||
+         (&object != &image.program() &&
+          starts_with_any(object.name, {"libopen-", "libopen_mpi", "libprrte"})) ||
          elf.imports("PMIx_server_init");
 }
 

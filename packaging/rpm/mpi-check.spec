@@ -4,6 +4,13 @@
 # The shim has the sonames of Slurm's libraries, and must never satisfy a dependency on those.
 %global __provides_exclude_from ^%{_libdir}/mpi-check/.*$
 
+# RHEL 8's PMIx 2.2 is too old. A site there that has a newer one builds --with pmix.
+%if 0%{?rhel} == 8
+%bcond_with pmix
+%else
+%bcond_without pmix
+%endif
+
 Name:           mpi-check
 Version:        0.2.0
 Release:        1.slurm%{slurm_release}%{?dist}
@@ -11,9 +18,18 @@ Summary:        Check and bridge the PMI of MPI programs under Slurm
 License:        MIT
 Source0:        %{name}-%{version}.tar.gz
 
-BuildRequires:  cmake >= 3.18, gcc-c++, make, pkgconfig, glibc-static, libstdc++-static
-BuildRequires:  cli11-devel, fmt-devel, hwloc-devel, json-devel, libevent-devel
-BuildRequires:  pmix-devel >= 4.2, slurm-devel
+# BaseOS and AppStream
+BuildRequires:  cmake >= 3.18, gcc-c++, make, pkgconfig, libevent-devel
+# CRB, which RHEL 8's rebuilds call PowerTools. RHEL 9 has hwloc-devel in AppStream.
+BuildRequires:  glibc-static, libstdc++-static, hwloc-devel >= 2
+# EPEL
+BuildRequires:  cli11-devel >= 1.8, fmt-devel >= 6.2, json-devel >= 3.6
+# The site's own, or EPEL 9's. EPEL 8 has only Slurm 20.11.
+BuildRequires:  slurm-devel >= 22.05
+%if %{with pmix}
+# pmix-devel, in RHEL 9's AppStream
+BuildRequires:  pkgconfig(pmix) >= 3.2
+%endif
 Suggests:       slurm-libpmi
 
 %description
@@ -37,7 +53,8 @@ Installing it does not enable it; see spank_mpi_check(8).
 %build
 %{?set_build_flags}
 cmake -S . -B build -DBUILD_TESTING=OFF -DCMAKE_INSTALL_PREFIX=%{_prefix} \
-  -DCMAKE_INSTALL_LIBDIR=%{_lib} -DSlurm_ROOT=%{_prefix}
+  -DCMAKE_INSTALL_LIBDIR=%{_lib} -DSlurm_ROOT=%{_prefix} \
+  -DMPI_CHECK_PMIX=%{?with_pmix:ON}%{!?with_pmix:OFF}
 cmake --build build %{?_smp_mflags}
 
 %install

@@ -35,6 +35,8 @@ struct Facts {
   const Runtime* runtime() const {
     return runtimes.empty() || runtimes[0].object.preload_only ? nullptr : runtimes.data();
   }
+  // Otherwise the program may only be read, or get other libraries than it seems to.
+  bool is_sure() const { return target.sight != Target::Sight::Possible && !target.hides_edits; }
   // "./solver (MPICH 4.0.2)"
   std::string subject() const {
     return runtime() ? target.label + " (" + runtime()->title() + ")" : target.label;

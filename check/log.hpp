@@ -1,18 +1,24 @@
-// A step's line in the site's log.
+// Drafts of a step's line in the site's log.
 #pragma once
 
-#include "check/assessment.hpp"
+#include "check/plan.hpp"
+#include "launch/logbook.hpp"
 
 namespace mpicheck {
 
-// Empty if the site wants none. `action` is "ran", "bridged" or "refused".
-std::string log_line(const Facts& facts, const Situation& situation, const Assessment& assessment,
-                     const Step& step, const char* action, const char* under_fix);
+enum class Handling { Ran, Bridged, Refused };
 
-// What the site's default of fix would do: "repair", "refuse" or "warn".
-const char* treatment_under_fix(const Facts& facts, const Situation& situation,
-                                const Assessment& assessment);
+// Each is empty if the site wants no line.
+struct Drafter {
+  const Facts& facts;
+  const Situation& situation;
+  const Assessment& assessment;
+  const Step& step;
 
-void write_to_log(const std::string& line);
+  // As the task starts. Of a program that may never run, it claims nothing.
+  Draft at_start(Handling handling) const;
+  // For a program that is known to run. `command` is what the check made of the step's command.
+  Draft when_seen(Handling handling, const Facts& command) const;
+};
 
 }  // namespace mpicheck

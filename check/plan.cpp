@@ -29,7 +29,7 @@ class Planner {
       account_on_slurm(finding);
       if (!plan_.offer.empty()) account_on_bridge(finding);
     }
-    if (!is_sure()) {
+    if (!facts_.is_sure()) {
       extend(plan_.on_call, std::exchange(plan_.on_bridge, {}));
       plan_.on_slurm.clear();
     }
@@ -40,10 +40,6 @@ class Planner {
 
  private:
   bool is_direct() const { return facts_.target.sight == Target::Sight::Direct; }
-  // Otherwise the program may only be read, or get other libraries than it seems to.
-  bool is_sure() const {
-    return facts_.target.sight != Target::Sight::Possible && !facts_.target.hides_edits;
-  }
 
   // A task farm wants its separate copies, whatever the site's default says.
   bool farm() const { return !ticket_.asked && !sign_of_farm_.empty(); }
@@ -91,11 +87,11 @@ class Planner {
   // The bridge is never a must here, since the program may not start at all.
   Need need_behind_wrapper() const {
     const bool is_mismatch = assessment_.verdict == Verdict::Mismatch;
-    if (!knows_server()) return is_mismatch && is_sure() ? Need::Either : Need::Any;
+    if (!knows_server()) return is_mismatch && facts_.is_sure() ? Need::Either : Need::Any;
     const bool on_request = ticket_.asked || ticket_.mode == Mode::Bridge;
     const bool is_better = can_be_led() && (is_mismatch || need_of_match() != Need::Slurm);
     if (on_request || is_better) return Need::Either;
-    return is_sure() ? Need::Slurm : Need::Any;
+    return facts_.is_sure() ? Need::Slurm : Need::Any;
   }
 
   bool lacks_pmix() const {

@@ -4,6 +4,7 @@ add_library(launch STATIC
   host_list.cpp
   hub_call.cpp
   ledger.cpp
+  logbook.cpp
   settings.cpp
   site_options.cpp
   step.cpp

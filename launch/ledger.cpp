@@ -24,12 +24,13 @@ struct Ledger::Page {
   int port;
   std::array<char, 2 * HubContact::half_size> secret;
   std::array<std::atomic<int>, most_tasks_per_node> ends;  // one more than each wait status
+  Logbook logbook;
 };
 
 namespace {
 
 // Each is a record lock on one byte, which the kernel drops when its holder ends.
-enum Lock { turn_lock, agent_lock, children_lock };
+enum Lock { turn_lock, agent_lock, children_lock, logbook_lock };
 
 struct flock lock(int fd, int command, Lock which, int type) {
   struct flock range {};
@@ -92,6 +93,7 @@ void Ledger::set_node(int node, const std::string& name) {
 }
 
 void Ledger::record_end(size_t task, int wait_status) {
+  page_->logbook.task_ended(wait_status);
   if (task >= page_->ends.size()) return;
   page_->ends[task] = wait_status + 1;
   if (task < watched_tasks) syscall(SYS_futex, &page_->ends[task], FUTEX_WAKE, 1);
@@ -122,6 +124,17 @@ void Ledger::set_watcher(pid_t process) {
 
 pid_t Ledger::watcher() const {
   return page_->watcher;
+}
+
+Logbook& Ledger::logbook() const {
+  return page_->logbook;
+}
+
+void Ledger::keep(const Draft& draft) const {
+  if (draft.line.empty()) return;
+  lock(fd(), F_SETLKW, logbook_lock, F_WRLCK);
+  page_->logbook.keep(draft);
+  lock(fd(), F_SETLK, logbook_lock, F_UNLCK);
 }
 
 void Ledger::take_turn() const {

@@ -1,4 +1,4 @@
-// A page of memory that slurmstepd, the launchers and the agent of one node share. It has no name,
+// Memory that slurmstepd, the launchers and the agent of one node share. It has no name,
 // and Slurm closes descriptors for prologs, so the hub's secret travels in it.
 #pragma once
 
@@ -7,6 +7,7 @@
 
 #include "base/system.hpp"
 #include "launch/hub_call.hpp"
+#include "launch/logbook.hpp"
 
 namespace mpicheck {
 
@@ -49,6 +50,9 @@ class Ledger {
   pid_t watched(size_t task) const;
   void set_watcher(pid_t process);
   pid_t watcher() const;
+
+  Logbook& logbook() const;
+  void keep(const Draft& draft) const;
 
   // Waits until no other launcher has its turn. The turn lasts until end_turn, exec or exit.
   void take_turn() const;

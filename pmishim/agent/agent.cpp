@@ -1,7 +1,6 @@
 #include "pmishim/agent/agent.hpp"
 
 #include "base/process.hpp"
-#include "check/log.hpp"
 #include "check/site/slurm_files.hpp"
 #include "report/render.hpp"
 
@@ -40,6 +39,7 @@ void Agent::begin(const launch::Ask& ask) {
   env_ = ask.env;
   settings_ = Settings::from(env_, &bad_settings_);
   inspector_ = std::make_unique<Inspector>(step);
+  log_.emplace(tasks_.ledger_for_log());
   const exchange::Join join{settings_, step.node_list, ticket_.keeps_going, {}, ticket_.manner};
   node_ = std::make_unique<rules::Node>(
       static_cast<Port&>(*this),
@@ -104,11 +104,10 @@ void Agent::inspected(size_t task, const Ticket& ticket, Inspection inspection) 
   // Under warn each task that speaks has an agent of its own, which changes nothing.
   if (ticket.mode <= Mode::Warn) {
     start_task(task, Choice::Slurm, Messages(plan.on_slurm));
-    log_findings();
     return leave();
   }
   if (plan.need == Need::Either || plan.need == Need::Bridge) bridge_->prepare(plan.offer);
-  if (plan.need == Need::Refusal) log_line_ = waiting_[task].log_on_slurm;
+  if (plan.need == Need::Refusal) log_->keep(waiting_[task].draft_on_slurm, ticket);
   rules::Wish wish{plan.need,      plan.on_slurm, plan.on_bridge,
                    plan.exit_code, ticket.app,    plan.on_call};
   extend(wish.on_bridge, bad_settings_);
@@ -133,9 +132,9 @@ void Agent::start_task(size_t task, Choice server, const Messages& to_say) {
   if (settings_.trace) {
     trace(fmt::format("rank {} starts on {}", rank, bridged ? "the bridge" : "Slurm's server"));
   }
+  log_->keep(bridged ? inspection.draft_on_bridge : inspection.draft_on_slurm, ticket_);
+  if (bridged) log_->keep_for_call(inspection.draft_on_call);
   tasks_.reply(task, start);
-  const std::string& line = bridged ? inspection.log_on_bridge : inspection.log_on_slurm;
-  if (!log_line_ && !line.empty()) log_line_ = line;
   waiting_.erase(task);
 }
 
@@ -162,10 +161,6 @@ void Agent::open_world() {
 void Agent::tick() {
   if (!tasks_.are_suspended()) node_->tick();
   may_sleep_ = !node_->needs_ticks();
-}
-
-void Agent::log_findings() {
-  if (log_line_) write_to_log(std::exchange(*log_line_, ""));
 }
 
 void Agent::trace(const std::string& text) {

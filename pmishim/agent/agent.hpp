@@ -7,6 +7,7 @@
 #include "pmishim/agent/inspector.hpp"
 #include "pmishim/agent/links/feed.hpp"
 #include "pmishim/agent/spawn/spawner.hpp"
+#include "pmishim/agent/step_log.hpp"
 #include "pmishim/agent/tasks.hpp"
 
 namespace mpicheck::agent {
@@ -45,10 +46,14 @@ class Agent : rules::Node::Port, rules::Node::FamilyPort {
   void fetch_own_data(int rank, exchange::Requests::OnAnswer on_answer) override {
     bridge_->fetch_own_data(rank, std::move(on_answer));
   }
-  void log_findings() override;
+  void named_to_log() override { log_->named(); }
+  void program_called() override { log_->program_called(); }
+  void step_stopped(Reason reason, int exit_code) override {
+    log_->step_stopped(reason, exit_code);
+  }
   void trace(const std::string& text) override;
   void say(const Message& message) override;
-  void kill_step(rules::Reason /*reason*/) override { cancel_step(); }
+  void kill_step(Reason /*reason*/) override { cancel_step(); }
   void leave() override;
 
   void dial_family() override { family_->dial(hub_->way_to_family()); }
@@ -74,6 +79,7 @@ class Agent : rules::Node::Port, rules::Node::FamilyPort {
   Settings settings_;
   Messages bad_settings_;
   std::unique_ptr<Inspector> inspector_;
+  std::optional<StepLog> log_;
   std::unique_ptr<rules::Node> node_;
   std::unique_ptr<HubLink> hub_;
   std::unique_ptr<Feed> feed_;
@@ -83,7 +89,6 @@ class Agent : rules::Node::Port, rules::Node::FamilyPort {
   std::unique_ptr<Spawner> spawner_;  // from the first spawn on
 
   std::map<size_t, Inspection> waiting_;  // tasks that have been inspected and not yet answered
-  std::optional<std::string> log_line_;   // emptied once written
   std::optional<std::chrono::steady_clock::time_point> exit_by_;
   bool failed_ = false;
   bool may_sleep_ = false;  // the last tick found nothing to time

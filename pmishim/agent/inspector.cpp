@@ -4,7 +4,6 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include "check/log.hpp"
 #include "check/program/container_signs.hpp"
 #include "pmishim/agent/container_faults.hpp"
 #include "pmishim/agent/container_view.hpp"
@@ -66,14 +65,15 @@ Inspection Inspector::inspect(const launch::Ask& ask) {
   result.summary = fmt::format("{} is {} under --mpi={} and mode {}; it needs {}", facts.subject(),
                                name_of(assessment.verdict), situation.served,
                                name_of(ask.ticket.mode), describe(plan.need));
-  const auto line = [&](const Messages& messages, const char* action) {
-    if (messages.empty() || !ask.ticket.syslog) return std::string();
-    return log_line(facts, situation, assessment, step_, action,
-                    treatment_under_fix(facts, situation, assessment));
-  };
-  result.log_on_slurm = line(plan.on_slurm, plan.need == Need::Refusal ? "refused" : "ran");
-  result.log_on_bridge = line(plan.on_call.empty() ? plan.on_bridge : plan.on_call,
-                              refuses(plan.on_call) ? "refused" : "bridged");
+  if (ask.ticket.syslog && drafted_.insert({&facts, ask.ticket.app}).second) {
+    const Drafter drafter{facts, situation, assessment, step_};
+    result.draft_on_slurm =
+        drafter.at_start(plan.need == Need::Refusal ? Handling::Refused : Handling::Ran);
+    result.draft_on_bridge = drafter.at_start(Handling::Bridged);
+    result.draft_on_call =
+        drafter.when_seen(refuses(plan.on_call) ? Handling::Refused : Handling::Bridged, facts);
+    if (refuses(plan.on_call)) result.draft_on_call.knows = Draft::Knows::Proof;
+  }
   return result;
 }
 

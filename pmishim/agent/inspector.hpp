@@ -4,8 +4,9 @@
 
 #include <list>
 #include <map>
+#include <set>
 
-#include "check/plan.hpp"
+#include "check/log.hpp"
 #include "launch/conversation.hpp"
 
 namespace mpicheck::agent {
@@ -13,8 +14,8 @@ namespace mpicheck::agent {
 struct Inspection {
   Plan plan;
   std::string summary;  // for the trace
-  // The step's line for syslog in each outcome, if the site wants one and there is a finding.
-  std::string log_on_slurm, log_on_bridge;
+  // For the site's log. Only the first task of each program has any.
+  Draft draft_on_slurm, draft_on_bridge, draft_on_call;
 };
 
 class Inspector {
@@ -36,7 +37,8 @@ class Inspector {
   Step step_;
   std::optional<Situation> situation_;
   std::list<Known> known_;
-  std::map<Words, launch::Passage> passages_;  // by command
+  std::map<Words, launch::Passage> passages_;       // by command
+  std::set<std::pair<const Facts*, int>> drafted_;  // with the program's number
 };
 
 }  // namespace mpicheck::agent

@@ -31,7 +31,8 @@ void Tasks::admit(Fd socket) {
 void Tasks::begin(const Step& step, const Ticket& ticket) {
   step_ = step;
   tasks_.resize(step.local_ranks.size());
-  if (ticket.doorbell_fd < 0) return;
+  if (ticket.ledger_fd < 0) return;
+  if (ticket.doorbell_fd < 0) return void(ledger_under_warn_.emplace(Fd(launch::ledger_fd)));
   ledger_.emplace(Fd(launch::ledger_fd)).mark_agent();
   io::Channel& doorbell = doorbell_.emplace(loop_, Fd(launch::doorbell_fd));
   doorbell.read_with([this](char* /*bytes*/, size_t size) {
@@ -39,6 +40,11 @@ void Tasks::begin(const Step& step, const Ticket& ticket) {
     return size;
   });
   doorbell.on_end = [](int /*error*/) { throw std::runtime_error("slurmstepd has gone"); };
+}
+
+const Ledger* Tasks::ledger_for_log() const {
+  const auto& ledger = ledger_ ? ledger_ : ledger_under_warn_;
+  return ledger ? &*ledger : nullptr;
 }
 
 void Tasks::hear(int caller, launch::Ask ask) {

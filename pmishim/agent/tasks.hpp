@@ -23,6 +23,9 @@ class Tasks {
   const Step& step() const { return step_; }
   const std::optional<Ledger>& ledger() const { return ledger_; }
 
+  // Under warn too, where the agent serves nobody.
+  const Ledger* ledger_for_log() const;
+
   void reply(size_t task, const launch::Reply& reply);
   void reply_to_all(const launch::Reply& reply);
   Fd take_pmi_socket(size_t task) { return std::move(tasks_.at(task).pmi_socket); }
@@ -61,7 +64,7 @@ class Tasks {
   std::vector<Task> tasks_;
   size_t called_ = 0;
   bool children_run_ = false;
-  std::optional<Ledger> ledger_;
+  std::optional<Ledger> ledger_, ledger_under_warn_;
   std::optional<io::Channel> doorbell_;
   io::Event poller_;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launch/need.hpp"
+#include "launch/reason.hpp"
 #include "launch/settings.hpp"
 #include "launch/ticket.hpp"
 #include "pmishim/exchange/family.hpp"
@@ -205,10 +206,11 @@ struct Release {
 // The step is over, and its message has been given. No more tasks may start.
 struct Stop {
   int exit_code = 1;
-  auto fields() { return std::tie(exit_code); }
+  std::optional<Reason> reason{};  // none if it is another step of the family that has ended
+  auto fields() { return std::tie(exit_code, reason); }
 };
 
-// The hub has said this node's findings, so the step's line in syslog is this node's to write.
+// The hub has said this node's findings, so this node's line belongs in syslog.
 struct Log {};
 
 using Up = std::variant<Ack, Join, Vote, Seat, Findings, Notice, Called, Contribution, Feed, Status,

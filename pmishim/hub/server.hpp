@@ -30,7 +30,7 @@ class Server : rules::Hub::Port {
   void say(const Message& message) override;
   void trace(const std::string& text) override;
   void set_exit_code(int code) override { outlet_.set_exit_code(code); }
-  void kill_step(rules::Reason /*reason*/) override { outlet_.kill_step(); }
+  void kill_step(Reason /*reason*/) override { outlet_.kill_step(); }
 
   io::Loop& loop_;
   HubContact contact_;

@@ -271,6 +271,12 @@ void clean_up(spank_t spank) {
   const auto& ticket = state().ticket;
   const auto& ledger = state().ledger;
   if (!ticket || !ledger) return;
+  // A job can write to the ledger, so the line must not seem to come from root.
+  const Logbook& logbook = ledger->logbook();
+  if (const std::string line = ticket->syslog && logbook.is_on_duty() ? logbook.line() : "";
+      !line.empty()) {
+    do_as_user(spank, [&] { write_to_log(line); });
+  }
   // If every task died in its prolog, nobody else can tell the hub not to wait for this node.
   if (ledger->stage() == Ledger::Stage::Untouched && ledger->node() >= 0 && state().hub.port != 0) {
     Environment env = job_environment(spank);

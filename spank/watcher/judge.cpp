@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "check/farm.hpp"
-#include "check/log.hpp"
 #include "check/plan.hpp"
 #include "check/program/behind.hpp"
+#include "launch/bridged_environment.hpp"
 #include "report/render.hpp"
 
 namespace mpicheck::watcher {
@@ -33,6 +33,25 @@ const Situation& Judge::situation() {
   return *situation_;
 }
 
+const Facts& Judge::command() {
+  if (!command_) command_ = Facts::gather(brief_.command, env_, Occasion::Launch);
+  return *command_;
+}
+
+void Judge::draft_command() {
+  if (!ledger_.logbook().is_on_duty() || is_bridged()) return;
+  ledger_.keep(
+      Drafter{command(), situation(), assess(command(), situation()), step_}.at_start(handling()));
+}
+
+// A mismatch on Slurm's server is left to report(), since it takes several tasks to be one.
+void Judge::draft_program(const Facts& facts, const Situation& seen) {
+  if (!ledger_.logbook().is_on_duty() || !facts.calls_init) return;
+  const Assessment assessment = assess(facts, seen);
+  if (assessment.verdict == Verdict::Mismatch && !is_bridged()) return;
+  ledger_.keep(Drafter{facts, seen, assessment, step_}.when_seen(handling(), command()));
+}
+
 std::optional<Judge::Fault> Judge::judge(Facts facts, Situation situation) const {
   Assessment assessment = assess(facts, situation);
   if (!facts.calls_init || (assessment.verdict != Verdict::Mismatch && !has_two_mpis(assessment))) {
@@ -55,9 +74,12 @@ std::optional<Judge::Fault> Judge::fault_in(Image image) {
   if (!facts.runtime()) return std::nullopt;
 
   Situation seen = situation();
-  if (is_bridged() && !is_cut_off && !needs_missing_pmix(*facts.runtime(), seen))
-    return std::nullopt;
+  const bool is_served = is_bridged() && !is_cut_off && !needs_missing_pmix(*facts.runtime(), seen);
   seen.env = env;
+  // As plain Slurm would have started it.
+  if (is_served) seen.env.apply(edits_to_leave_bridge(env));
+  if (is_served || !(is_bridged() || is_cut_off)) draft_program(facts, seen);
+  if (is_served) return std::nullopt;
   auto fault = judge(std::move(facts), is_cut_off ? under_type(seen, "none") : seen);
   if (!fault || !is_cut_off) return fault;
   for (Finding& finding : fault->assessment.findings) {
@@ -83,7 +105,7 @@ std::optional<Judge::Fault> Judge::fault_in_script() {
 }
 
 void Judge::report(const Fault& fault, const std::string& evidence) {
-  const Facts at_start = Facts::gather(brief_.command, env_, Occasion::Launch);
+  const Facts& at_start = command();
   const Assessment first = assess(at_start, situation());
   const Messages said =
       is_bridged() ? Messages() : make_plan(at_start, first, situation(), brief_.ticket).on_slurm;
@@ -102,7 +124,11 @@ void Judge::report(const Fault& fault, const std::string& evidence) {
   }
   if (messages.empty()) return;
   write_all(STDERR_FILENO, render(messages, brief_.ticket.manner));
-  write_to_log(log_line(fault.facts, fault.situation, fault.assessment, step_, "ran", "warn"));
+  Draft draft = Drafter{fault.facts, fault.situation, fault.assessment, step_}.when_seen(
+      Handling::Ran, at_start);
+  draft.knows = Draft::Knows::Proof;
+  ledger_.keep(draft);
+  ledger_.logbook().name();
 }
 
 }  // namespace mpicheck::watcher

@@ -1,7 +1,7 @@
 // Decides whether what the watcher has seen deserves a warning, and gives it.
 #pragma once
 
-#include "check/assessment.hpp"
+#include "check/log.hpp"
 #include "launch/conversation.hpp"
 #include "spank/watcher/start.hpp"
 
@@ -9,14 +9,17 @@ namespace mpicheck::watcher {
 
 class Judge {
  public:
-  Judge(Brief brief, Environment env, Step step)
-      : brief_(std::move(brief)), env_(std::move(env)), step_(std::move(step)) {}
+  Judge(Brief brief, Environment env, Step step, const Ledger& ledger)
+      : brief_(std::move(brief)), env_(std::move(env)), step_(std::move(step)), ledger_(ledger) {}
 
   struct Fault {
     Facts facts;
     Situation situation;
     Assessment assessment;
   };
+
+  // For the site's log, in case that no agent has looked at the command.
+  void draft_command();
 
   std::optional<Fault> fault_in(Image image);
   // A program can end between two looks, so a script that spells one out is read as well.
@@ -28,11 +31,16 @@ class Judge {
  private:
   std::optional<Fault> judge(Facts facts, Situation situation) const;
   const Situation& situation();
+  const Facts& command();
+  Handling handling() const { return is_bridged() ? Handling::Bridged : Handling::Ran; }
+  void draft_program(const Facts& facts, const Situation& seen);
   bool is_bridged() const { return env_.has(launch::bridged_variable); }
 
   Brief brief_;
   Environment env_;
   Step step_;
+  const Ledger& ledger_;
+  std::optional<Facts> command_;
   std::optional<Situation> situation_;
 };
 

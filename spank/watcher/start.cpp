@@ -20,12 +20,22 @@ int watched_node(const Layout& layout) {
 
 }  // namespace
 
-void watch_if_opaque(const Brief& brief, const Environment& env, const Step& step, Ledger& ledger) {
+bool has_log_duty(const Brief& brief, const Environment& env, const Step& step) {
+  const Ticket& ticket = brief.ticket;
+  if (!ticket.syslog) return false;
+  if (ticket.mixed || step.layout.tasks() == 1 || step.rank != step.local_ranks.front())
+    return ticket.speaks;
+  return is_opaque(Target::find(brief.command, env)) ? step.node == watched_node(step.layout)
+                                                     : ticket.speaks;
+}
+
+void watch_if_opaque(Brief brief, const Environment& env, const Step& step, Ledger& ledger) {
   const auto& ranks = step.local_ranks;
   const size_t task = std::find(ranks.begin(), ranks.end(), step.rank) - ranks.begin();
-  if (step.node != watched_node(step.layout) || task >= Ledger::watched_tasks) return;
-  ledger.set_watched(task, getpid());
-  if (task > 0 || !is_opaque(Target::find(brief.command, env))) return;
+  if (step.node != watched_node(step.layout)) brief.job = Brief::Job::OnlyDraft;
+  if (task < Ledger::watched_tasks) ledger.set_watched(task, getpid());
+  const bool has_work = brief.job == Brief::Job::Watch || ledger.logbook().is_on_duty();
+  if (task > 0 || !has_work || !is_opaque(Target::find(brief.command, env))) return;
   // Not as arguments, where the user's own pgrep and pkill would match them.
   Environment own = env;
   own.set(brief_variable, encode_as_text(brief));

@@ -1,5 +1,5 @@
 // The watcher notices through /proc when tasks load an MPI that reaches no server.
-// A step has one, on one node. It only ever writes a warning.
+// A step has one, on one node. It only ever writes a warning, and drafts for the site's log.
 #pragma once
 
 #include "launch/ledger.hpp"
@@ -16,11 +16,16 @@ constexpr int ledger_fd = 3;
 struct Brief {
   Ticket ticket;
   Words command;
-  auto fields() { return std::tie(ticket, command); }
+  enum class Job : uint8_t { Watch, OnlyDraft } job = Job::Watch;
+  auto fields() { return std::tie(ticket, command, job); }
 };
 
+// Whether this task's node has the step's line in the site's log. That is the watcher's node where
+// there is one, since it learns most.
+bool has_log_duty(const Brief& brief, const Environment& env, const Step& step);
+
 // For the launcher of a task that is about to start.
-void watch_if_opaque(const Brief& brief, const Environment& env, const Step& step, Ledger& ledger);
+void watch_if_opaque(Brief brief, const Environment& env, const Step& step, Ledger& ledger);
 
 // The watcher's own main function.
 int run();

@@ -20,11 +20,13 @@ using Clock = std::chrono::steady_clock;
 class Watcher {
  public:
   Watcher(const Brief& brief, const Environment& env, const Step& step)
-      : judge_(brief, env, step),
+      : judge_(brief, env, step, ledger_),
         node_(step.node_name),
         tasks_(std::min(step.local_ranks.size(), Ledger::watched_tasks)) {}
 
-  void run() {
+  void run(Brief::Job job) {
+    judge_.draft_command();
+    if (job == Brief::Job::OnlyDraft) return;
     if (const auto fault = judge_.fault_in_script()) {
       return judge_.report(*fault, "it is started by " + fault->facts.target.through.at(0));
     }
@@ -93,7 +95,7 @@ int run() try {
   const auto brief = decode_from_text<Brief>(env.get(brief_variable));
   env.unset(brief_variable);
   const auto step = Step::from(env);
-  if (brief && step) Watcher(*brief, env, *step).run();
+  if (brief && step) Watcher(*brief, env, *step).run(brief->job);
   _exit(0);
 } catch (const std::exception&) {
   _exit(1);  // Nothing depends on the watcher, and the job's output is not the place to say so.

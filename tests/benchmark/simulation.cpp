@@ -55,7 +55,7 @@ struct Host : rules::Node::Port {
     if (table) storing.time([&] { table->publish(); });
   }
   void say(const Message& message) override { fail(message.sentence); }
-  void kill_step(rules::Reason /*reason*/) override { fail("a node ended the step"); }
+  void kill_step(Reason /*reason*/) override { fail("a node ended the step"); }
 
   void dial() override {}
   void start_task(size_t /*task*/, Choice /*server*/, const Messages& /*to_say*/) override {}
@@ -64,7 +64,9 @@ struct Host : rules::Node::Port {
   void follow(const Seat& /*parent*/) override {}
   void open_world() override {}
   void fetch_own_data(int /*rank*/, Requests::OnAnswer /*on_answer*/) override {}
-  void log_findings() override {}
+  void named_to_log() override {}
+  void program_called() override {}
+  void step_stopped(Reason /*reason*/, int /*exit_code*/) override {}
   void trace(const std::string& /*text*/) override {}
   void leave() override {}
 };
@@ -136,7 +138,7 @@ class Job : rules::Hub::Port {
 
   void transmit(int node, const Frame& frame) override { hosts_[node].down.push_back(frame); }
   void say(const Message& message) override { fail(message.sentence); }
-  void kill_step(rules::Reason /*reason*/) override { fail("the hub ended the step"); }
+  void kill_step(Reason /*reason*/) override { fail("the hub ended the step"); }
   void trace(const std::string& /*text*/) override {}
   void set_exit_code(int /*code*/) override {}
 

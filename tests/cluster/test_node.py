@@ -8,7 +8,6 @@ import pytest
 from expect import UNEVEN, assert_world, messages, shown, system_library
 
 from harness.cluster import Cluster, wait_until
-from harness.syslog import syslog_of
 
 
 def node_report(cluster, env=None):
@@ -190,20 +189,3 @@ def test_srun_prolog(prefix, shop):
             assert (result.returncode, messages(result)) == (0, expected), shown(result)
         result = cluster.run("srun", *UNEVEN, "--mpi=pmix", "ldd", hello)
         assert (result.returncode, result.stderr) == (0, ""), shown(result)
-
-
-def test_syslog_has_one_line_for_each_step_with_a_finding(cluster, shop):
-    hello = shop.program("mpich-3.2").path
-    with syslog_of(cluster) as log:
-        cluster.run("srun", *UNEVEN, "--mpi-check", hello)
-        cluster.set_plugstack("default=warn log=syslog")
-        for options in ([], ["--mpi=pmi2"], ["--mpi-check"], ["--mpi-check=strict"]):
-            cluster.run("srun", *UNEVEN, *options, hello)
-        cluster.run("srun", *UNEVEN, cluster.script("names.sh", hello))
-        for option in ("--mpi-check", "--mpi-check=strict"):
-            for tool in (["perl", "-e", "exec @ARGV"], ["ldd"]):
-                cluster.run("srun", *UNEVEN, option, *tool, hello)
-    lines = [json.loads(line.split("mpi-check: ", 1)[1]) for line in log]
-    assert [(line["mode"], line["action"], line["findings"][0]["id"]) for line in lines] == [
-        ("warn", "ran", "pmi-mismatch"), ("fix", "bridged", "pmi-mismatch"),
-        ("strict", "refused", "pmi-mismatch")] * 2

@@ -43,7 +43,7 @@ def test_audit_changes_nothing_and_the_report_tells_what_fix_would(cluster, shop
     answer = json.loads(report(prefix, "\n".join(log), "--json").stdout)
     jobs = {question: answer[question]["jobs"] for question in answer if "lines" not in question}
     assert jobs == {"separate-copies": 3, "would-be-repaired": 1, "would-be-warned": 2, "would-be-refused": 1,
-                    "not-judged": 1, "bridged": 0, "refused": 0}, log
+                    "not-judged": 1, "matched": 0, "bridged": 0, "refused": 0, "ended": 0}, log
     assert answer["would-be-repaired"]["programs"] == [
         {"user": "jobuser", "program": str(hello), "jobs": 1, "steps": 1}]
 

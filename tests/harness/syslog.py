@@ -30,6 +30,7 @@ def syslog_of(cluster: Cluster) -> Iterator[list[str]]:
     try:
         with cluster.mounted(cluster.nodes, "--bind", dev, "/dev"):
             yield lines
+            cluster.await_free_nodes()  # A line is written after srun has gone.
     finally:
         cluster.run("python3", "-c", f"import socket; socket.socket(1, 2).sendto(b'end', '{dev}/log')")
         lines += [line for line in cluster.finish(daemon).stdout.splitlines() if "mpi-check: " in line]

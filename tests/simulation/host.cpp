@@ -126,7 +126,7 @@ void Host::refuse_task(size_t task, int exit_code) {
   truth_.clock.after(1, Actor::Task, [this, rank, exit_code] { end_task(rank, exit_code << 8); });
 }
 
-void Host::kill_step(rules::Reason reason) {
+void Host::kill_step(Reason reason) {
   truth_.seen.insert("ended by a node");
   oracle_.step_is_killed(reason);
 }

@@ -62,10 +62,12 @@ class Host : rules::Node::Port {
   void deliver(const exchange::Group& group, std::string_view bytes) override;
   void release(const exchange::Group& group) override;
   void fetch_own_data(int rank, exchange::Requests::OnAnswer on_answer) override;
-  void log_findings() override {}
+  void named_to_log() override {}
+  void program_called() override {}
+  void step_stopped(Reason /*reason*/, int /*exit_code*/) override {}
   void trace(const std::string& text) override { log(text); }
   void say(const Message& message) override { oracle_.hear(message); }
-  void kill_step(rules::Reason reason) override;
+  void kill_step(Reason reason) override;
   void leave() override { end_agent(NodeTruth::Agent::Left); }
 
   void log(const std::string& text) const { truth_.log(node_name(number_), text); }

@@ -54,7 +54,7 @@ class Network : rules::Hub::Port {
   void say(const Message& message) override { oracle_.hear(message); }
   void trace(const std::string& text) override { truth_.log("hub", text); }
   void set_exit_code(int /*code*/) override {}
-  void kill_step(rules::Reason reason) override { oracle_.step_is_killed(reason); }
+  void kill_step(Reason reason) override { oracle_.step_is_killed(reason); }
 
   Truth& truth_;
   Oracle& oracle_;

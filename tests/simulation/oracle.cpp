@@ -6,7 +6,6 @@ namespace mpicheck::simulation {
 namespace {
 
 using exchange::Choice;
-using rules::Reason;
 using Is = RankTruth::Is;
 using Agent = NodeTruth::Agent;
 

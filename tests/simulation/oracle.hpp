@@ -14,7 +14,7 @@ class Oracle {
   void fence_ends(size_t move, const std::string& data) const;
   void waiter_goes();
   void hear(const Message& message);
-  void step_is_killed(rules::Reason reason);
+  void step_is_killed(Reason reason);
   void after_event();
   void step_is_over() const;
   void step_hangs() const;

@@ -59,7 +59,7 @@ struct Truth {
   bool hub_knows_first_findings = false;
   int ranks_ended = 0;
   bool changed = false;  // a rank has moved since the oracle last looked
-  std::optional<rules::Reason> killed_for;
+  std::optional<Reason> killed_for;
   Messages said;
   std::set<std::string> seen;  // the kinds of things that have happened
   bool verbose = false;

@@ -208,7 +208,7 @@ void Hub::end(const Ending& ending) {
   for (const Message& message : ending.messages) port_.say(message);
   port_.set_exit_code(ending.exit_code);
   if (ending.reason == Reason::Refusal) census_.send(ballot_.first_refuser().value_or(0), Log{});
-  census_.send_to_all(Stop{ending.exit_code});
+  census_.send_to_all(Stop{ending.exit_code, ending.reason});
   family_.stop_all();
   phase_ = ending.reason == Reason::Refusal ? Phase::Refusing : Phase::Ended;
   if (phase_ == Phase::Ended) return port_.kill_step(ending.reason);

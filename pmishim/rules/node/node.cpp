@@ -85,7 +85,6 @@ void Node::start_tasks() {
     if (speaks || !findings.messages.empty()) send(findings);
     port_.start_task(start.task, start.server, speaks ? start.messages : Messages());
     if (offshoot_) offshoot_->start(setup_.step.local_ranks[start.task]);
-    if (speaks && !start.messages.empty()) port_.log_findings();
   }
   const Vote& vote = admission_.vote();
   if (std::exchange(vote_sent_, encode(vote)) != encode(vote)) send(vote);
@@ -162,6 +161,7 @@ void Node::handle(const Decision& decision) {
 }
 
 void Node::handle(const Stop& stop) {
+  if (stop.reason) port_.step_stopped(*stop.reason, stop.exit_code);
   if (phase_ != Phase::Active) return;
   phase_ = Phase::Refused;
   exit_code_ = stop.exit_code;

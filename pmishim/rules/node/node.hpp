@@ -35,7 +35,10 @@ class Node : Brood::Port, Offshoot::Port {
     virtual void deliver(const exchange::Group& group, std::string_view bytes) = 0;
     virtual void release(const exchange::Group& group) = 0;
     virtual void fetch_own_data(int rank, exchange::Requests::OnAnswer on_answer) = 0;
-    virtual void log_findings() = 0;
+    // For the site's log.
+    virtual void named_to_log() = 0;
+    virtual void program_called() = 0;
+    virtual void step_stopped(Reason reason, int exit_code) = 0;
     virtual void trace(const std::string& text) = 0;
     // These two only where the hub cannot be reached.
     virtual void say(const Message& message) = 0;
@@ -139,7 +142,7 @@ class Node : Brood::Port, Offshoot::Port {
   void handle(const exchange::Piece& piece) { receive(piece); }
   void handle(const exchange::Release& release);
   void handle(const exchange::Stop& stop);
-  void handle(const exchange::Log& /*log*/) { port_.log_findings(); }
+  void handle(const exchange::Log& /*log*/) { port_.named_to_log(); }
   void handle(const exchange::Request& request);
   void handle(const exchange::Reply& reply) { requests_.close(reply); }
   void handle(const exchange::News& news) { brood_.hear(news); }

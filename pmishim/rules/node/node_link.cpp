@@ -85,7 +85,7 @@ void Node::give_up_on_hub() {
   if (vote.need == Need::Refusal) {
     reason = Reason::Refusal;
     for (const Message& message : vote.refusal) port_.say(message);
-    port_.log_findings();
+    port_.named_to_log();
   } else if (abort_sent_) {
     reason = Reason::Abort;
     port_.say(wording::aborted(*abort_sent_, name));
@@ -93,7 +93,7 @@ void Node::give_up_on_hub() {
     port_.say(dialer_.hub_is_gone() ? wording::hub_is_gone(name, setup_.reach)
                                     : wording::hub_unreachable(name, setup_.join.settings));
   }
-  handle(Stop{vote.exit_code});
+  handle(Stop{vote.exit_code, reason});
   // A refusal on the step's only node leaves nothing to kill, unless it came at a rank's call.
   if (reason != Reason::Refusal || !setup_.one_node() || vote.taken == Choice::Bridge) {
     port_.kill_step(reason);

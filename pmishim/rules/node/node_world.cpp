@@ -13,7 +13,7 @@ void Node::call(ProcessId id, Protocol protocol, int rank) {
   if (may_be_shell_ && rank != 0 && !std::exchange(call_sent_, true)) send(Called{});
   const Messages held = admission_.hear_call();
   for (const Message& message : held) notice(message);
-  if (!held.empty() && setup_.step.node == 0) port_.log_findings();
+  port_.program_called();
   if (admission_.refuses_on_call()) advance();
 }
 

@@ -24,7 +24,8 @@ struct Reader : json::json_sax_t {
                                         {"action", &entry.action},
                                         {"verdict", &entry.verdict},
                                         {"outcome", &entry.outcome},
-                                        {"under_fix", &entry.under_fix}}) {
+                                        {"under_fix", &entry.under_fix},
+                                        {"ending", &entry.ending}}) {
         if (last_key == std::string_view(name)) *field = value;
       }
     } else if (last_key == "id") {

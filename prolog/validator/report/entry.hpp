@@ -6,7 +6,7 @@
 namespace mpicheck::validator {
 
 struct LogEntry {
-  std::string step, user, program, mode, action, verdict, outcome, under_fix;
+  std::string step, user, program, mode, action, verdict, outcome, under_fix, ending;
 
   // For a step that was only looked at.
   bool would_be(std::string_view treatment) const {

@@ -24,7 +24,7 @@ struct Topic {
   bool (*concerns)(const LogEntry& entry);
 };
 
-constexpr std::array<Topic, 7> topics = {{
+constexpr std::array<Topic, 9> topics = {{
     {"separate-copies", "Ran as separate copies",
      [](const LogEntry& entry) { return entry.action == "ran" && entry.outcome == "runs-alone"; }},
     {"would-be-repaired", "Would be repaired under fix",
@@ -35,8 +35,14 @@ constexpr std::array<Topic, 7> topics = {{
      [](const LogEntry& entry) { return entry.would_be("warn"); }},
     {"not-judged", "Could not be judged",
      [](const LogEntry& entry) { return entry.verdict == "undetermined"; }},
+    {"matched", "Suited their --mpi type and ran on it",
+     [](const LogEntry& entry) { return entry.action == "ran" && entry.verdict == "match"; }},
     {"bridged", "Were bridged", [](const LogEntry& entry) { return entry.action == "bridged"; }},
     {"refused", "Were refused", [](const LogEntry& entry) { return entry.action == "refused"; }},
+    {"ended", "Were ended by mpi-check after an abort, a crash or a hang",
+     [](const LogEntry& entry) {
+       return one_of(entry.ending, {"aborted", "crashed", "stuck"});
+     }},
 }};
 
 struct Count {

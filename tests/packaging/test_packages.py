@@ -17,7 +17,8 @@ ROOT = Path(__file__).resolve().parents[2]
 OUTPUT = CACHE / "packages"
 RELEASE = "{}.{:02}".format(*slurm_release())
 # Only the deb is built as it is shipped. This halves the time of the other two builds.
-UNOPTIMISED = {"CMAKE_BUILD_TYPE": "None"}
+# Without CXXFLAGS, rpm would bring its own -O2 -g.
+UNOPTIMISED = {"CMAKE_BUILD_TYPE": "None", "CXXFLAGS": "-O0"}
 
 
 def output(*command, **options):
@@ -38,7 +39,8 @@ def build(kind, env):
 
 @pytest.fixture(scope="module")
 def debs():
-    return build("deb", {})
+    # Debug information is stripped from the packages, and does not change their code.
+    return build("deb", {"DEB_CXXFLAGS_APPEND": "-g1"})
 
 
 def test_lintian(debs):
@@ -77,6 +79,15 @@ def test_rpm():
     assert f"slurm >= {RELEASE}" in output("rpm", "-qp", "--requires", plugin)
     assert "spank_mpi_check.so" in output("rpm", "-qpl", plugin)
     assert not output("rpm", "-qp", "--scripts", main, plugin)
+
+
+@pytest.mark.parametrize("options, wanted", [(["-D", "rhel 8"], False), (["-D", "rhel 9"], True),
+                                             (["-D", "rhel 8", "--with", "pmix"], True),
+                                             (["-D", "rhel 9", "--without", "pmix"], False)])
+def test_the_rpm_asks_for_pmix_where_the_system_has_a_usable_one(options, wanted):
+    spec = output("rpmspec", "--parse", *options, ROOT / "packaging/rpm/mpi-check.spec")
+    assert bool(re.search(r"^BuildRequires:.*pmix", spec, re.MULTILINE)) == wanted
+    assert f"-DMPI_CHECK_PMIX={'ON' if wanted else 'OFF'}" in spec
 
 
 def test_without_root_or_slurms_headers_and_moved(shop):

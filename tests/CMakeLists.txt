@@ -18,11 +18,8 @@ target_link_libraries(schedules PRIVATE rules)
 # It goes wherever the unit tests go, but has no threads to check.
 if(NOT CMAKE_CXX_FLAGS MATCHES sanitize=thread)
   add_dependencies(unit_tests schedules)
-  set(schedule_count 10000)
-  if(CMAKE_CXX_FLAGS MATCHES sanitize=address)
-    set(schedule_count 2000)
-  endif()
-  add_test(NAME unit_schedules COMMAND schedules ${schedule_count})
+  set(MPI_CHECK_SCHEDULES 10000 CACHE STRING "How many schedules the simulation runs")
+  add_test(NAME unit_schedules COMMAND schedules ${MPI_CHECK_SCHEDULES})
 endif()
 
 add_executable(simulation benchmark/simulation.cpp)

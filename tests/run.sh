@@ -5,13 +5,15 @@
 set -euo pipefail
 # shellcheck source=tests/setup.sh
 source "$(dirname "$0")/setup.sh"
+# shellcheck source=tests/systems/builds.sh
+source "$root/tests/systems/builds.sh"
 
 parts=()
 while [[ $# -gt 0 && $1 != -- ]]; do
   case $1 in
     sanitizers) parts+=(sanitized-unit sanitized-cluster) ;;
     unit | cluster | applications | sanitized-unit | sanitized-cluster | packages) parts+=("$1") ;;
-    debian13 | debian13-unit) parts+=("$1") ;;
+    debian13 | debian13-unit | rhel8 | aarch64) parts+=("$1") ;;
     *) echo "unknown part: $1" >&2 && exit 2 ;;
   esac
   shift
@@ -62,7 +64,7 @@ daemons=(mpi-check-agent mpi-check-hub)
 build_sanitized() {
   local options
   case $1 in
-    asan) options=(-DCMAKE_CXX_FLAGS="$checks -D_GLIBCXX_ASSERTIONS") ;;
+    asan) options=(-DCMAKE_CXX_FLAGS="$checks -D_GLIBCXX_ASSERTIONS" -DMPI_CHECK_SCHEDULES=2000) ;;
     tsan) options=(-DCMAKE_CXX_FLAGS=-fsanitize=thread) ;;
     # Stack depth follows the environment's size, and would steer a seeded run another way.
     fuzz) options=(-DCMAKE_CXX_COMPILER=clang++
@@ -130,6 +132,23 @@ packages() {
   run_pytest packaging
 }
 
+rhel8() {
+  if [[ -z ${CI:-} ]] && ! command -v micromamba >/dev/null; then
+    echo "micromamba is not installed, so GCC 8 cannot be fetched; skipped."
+    return
+  fi
+  build_for_rhel8
+  ctest --test-dir "$build/rhel8" --output-on-failure --no-tests=error
+  prefix=$build/rhel8/prefix run_pytest systems/test_rhel8.py
+}
+
+aarch64() {
+  build_once
+  build_for_aarch64
+  MPI_CHECK_FEW_TRIALS=1 ctest --test-dir "$build/aarch64" --output-on-failure --no-tests=error
+  run_pytest systems/test_aarch64.py
+}
+
 in_debian13() {
   "$root/tests/in-debian.sh" trixie debian13 tests/run.sh "$@" -- "${pytest_options[@]}"
 }
@@ -144,6 +163,8 @@ for part in "${parts[@]}"; do
     sanitized-unit) sanitized_units ;;
     sanitized-cluster) sanitized_clusters ;;
     packages) packages ;;
+    rhel8) rhel8 ;;
+    aarch64) aarch64 ;;
     debian13-unit) in_debian13 unit ;;
     # That system has neither micromamba nor this one's certificates.
     debian13)

@@ -12,7 +12,9 @@ void Truth::log(const std::string& who, const std::string& what) const {
 
 namespace {
 
-// A run that never meets one of these proves nothing about it.
+constexpr unsigned long_run = 2000;
+
+// A long run that never meets one of these proves nothing about it.
 constexpr std::array must_be_seen = {"reason refusal",
                                      "refusal at a call",
                                      "reason abort",
@@ -144,7 +146,8 @@ bool run_many(unsigned count, const char* program) {
   }
   for (const char* thing : must_be_seen) {
     std::printf("%6d %s\n", seen[thing], thing);
-    if (seen[thing] == 0) ++failures[std::string("no schedule reached: ") + thing];
+    if (seen[thing] > 0 || count < long_run) continue;
+    ++failures[std::string("no schedule reached: ") + thing];
   }
   for (const auto& [what, times] : failures) {
     std::printf("FAILED %d times: %s\n", times, what.c_str());

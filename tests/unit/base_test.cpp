@@ -41,7 +41,7 @@ BOOST_AUTO_TEST_CASE(leaving_the_bridge_takes_back_what_it_added) {
   Draw draw;
   constexpr std::array kinds = {Edit::Kind::Set, Edit::Kind::SetDefault, Edit::Kind::Prepend,
                                 Edit::Kind::Append};
-  for (int trial = 0; trial < 3000; ++trial) {
+  for (int trial = 0; trial < trials(3000); ++trial) {
     const Environment before({"A=" + draw.text(5, "xy:"), "B=" + draw.text(1, "x")});
     Edits edits(draw.number(0, 5));
     for (Edit& edit : edits) {

@@ -247,6 +247,7 @@ BOOST_AUTO_TEST_CASE(elf_symbols) {
   const auto loader = ElfFile::open(std::string(shell->interpreter()));
   size_t defined = 0;
   loader->for_each_symbol([&](const ElfFile::Symbol& symbol) {
+    if (symbol.name.empty()) return;  // On aarch64, sections have symbols too.
     BOOST_TEST(loader->defines(symbol.name) == symbol.defined);
     defined += symbol.defined ? 1 : 0;
   });

@@ -1,8 +1,14 @@
 // Seeded random input for property tests.
 #pragma once
 
+#include <cstdlib>
 #include <random>
 #include <string>
+
+// How many of a test's trials to make. An emulator is too slow for them all.
+inline int trials(int count) {
+  return std::getenv("MPI_CHECK_FEW_TRIALS") != nullptr ? (count + 19) / 20 : count;
+}
 
 class Draw {
  public:

@@ -49,7 +49,7 @@ BOOST_AUTO_TEST_SUITE(exchange_and_store)
 
 BOOST_AUTO_TEST_CASE(a_link_delivers_each_message_once_and_in_order_however_it_breaks) {
   Draw draw;
-  for (int trial = 0; trial < 300; ++trial) {
+  for (int trial = 0; trial < trials(300); ++trial) {
     std::array<End, 2> ends;
     const auto connect = [&] {
       ends[0].connect_to(ends[1]);
@@ -92,7 +92,7 @@ BOOST_AUTO_TEST_CASE(block_and_cyclic_layouts_take_one_run) {
 
 BOOST_AUTO_TEST_CASE(any_layout_comes_back_from_its_seats) {
   Draw draw;
-  for (int trial = 0; trial < 1000; ++trial) {
+  for (int trial = 0; trial < trials(1000); ++trial) {
     std::vector<std::vector<int>> ranks(draw.number(1, 5));
     std::vector<int> homes(draw.number(1, 30));
     const int count = static_cast<int>(homes.size());
@@ -124,7 +124,7 @@ BOOST_AUTO_TEST_CASE(the_roster_numbers_programs_and_wants_each_rank_once) {
 
 BOOST_AUTO_TEST_CASE(the_feed_is_a_shallow_tree_in_which_nobody_feeds_too_many) {
   Draw draw;
-  for (int trial = 0; trial < 200; ++trial) {
+  for (int trial = 0; trial < trials(200); ++trial) {
     const Shape shape{draw.number(1, 300), draw.number(2, 20)};
     std::map<int, int> children;  // the hub is -1
     for (int node = 0; node < shape.nodes; ++node) {
@@ -144,7 +144,7 @@ BOOST_AUTO_TEST_CASE(the_table_is_a_map_that_changes_only_when_published) {
   Draw draw;
   store::Table table;
   std::map<std::string, std::string> visible;
-  for (int round = 0; round < 30; ++round) {
+  for (int round = 0; round < trials(30); ++round) {
     auto next = visible;
     std::string records;
     for (int count = draw.number(0, 800); count > 0; --count) {

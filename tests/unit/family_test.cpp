@@ -36,7 +36,7 @@ BOOST_AUTO_TEST_SUITE(family)
 
 BOOST_AUTO_TEST_CASE(children_take_free_slots_first_and_never_more_than_a_node_has) {
   Draw draw;
-  for (int trial = 0; trial < 3000; ++trial) {
+  for (int trial = 0; trial < trials(3000); ++trial) {
     const int nodes = draw.number(1, 6);
     RoomQuestion question{{"n[1-" + std::to_string(nodes) + "]"}, {{draw.number(1, 12)}}};
     Allocation& job = question.allocation;
@@ -106,7 +106,7 @@ BOOST_AUTO_TEST_CASE(a_child_outlives_only_a_parent_that_has_finalized) {
 
 BOOST_AUTO_TEST_CASE(in_any_order_a_spawn_is_answered_once_and_a_failed_one_spares_the_parent) {
   Draw draw;
-  for (int trial = 0; trial < 5000; ++trial) {
+  for (int trial = 0; trial < trials(5000); ++trial) {
     Parent parent;
     Brood& brood = parent.brood;
     for (int event = draw.number(0, 6); event > 0; --event) {

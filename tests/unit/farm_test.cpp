@@ -200,7 +200,7 @@ BOOST_AUTO_TEST_CASE(a_tool_that_is_not_read) {
 // However the number is handed from variable to variable, only its last use decides.
 BOOST_AUTO_TEST_CASE(any_chain_of_variables_keeps_the_sign) {
   Draw draw;
-  for (int round = 0; round < 500; ++round) {
+  for (int round = 0; round < trials(500); ++round) {
     std::string shell;
     std::string code = "v0 = os.environ['SLURM_PROCID']\n";
     std::string last = "SLURM_PROCID";
@@ -224,7 +224,7 @@ BOOST_AUTO_TEST_CASE(any_chain_of_variables_keeps_the_sign) {
 
 BOOST_AUTO_TEST_CASE(any_text_can_be_read) {
   Draw draw;
-  for (int round = 0; round < 3000; ++round) {
+  for (int round = 0; round < trials(3000); ++round) {
     std::string text;
     for (int piece = 0; piece < 12; ++piece) {
       text += draw.text(3, "\"'\\(){}[]$@=:;#.,f1 \n");

@@ -40,7 +40,7 @@ BOOST_AUTO_TEST_CASE(host_lists) {
 
 BOOST_AUTO_TEST_CASE(any_set_of_nodes_comes_back_from_its_list) {
   Draw draw;
-  for (int trial = 0; trial < 500; ++trial) {
+  for (int trial = 0; trial < trials(500); ++trial) {
     std::vector<int> numbers;
     Words names;
     for (int number = draw.number(0, 99); number < 120; number += draw.number(1, 3)) {
@@ -131,7 +131,7 @@ BOOST_AUTO_TEST_CASE(no_text_adds_a_line_or_a_control_character_to_a_message) {
     text.erase(std::remove_if(text.begin(), text.end(), is_plain), text.end());
     return text;
   };
-  for (int trial = 0; trial < 500; ++trial) {
+  for (int trial = 0; trial < trials(500); ++trial) {
     const std::string text = "a" + draw.text(9, "a\n\r\x1b\x7f\b");
     BOOST_REQUIRE(controls_in(render({Kind::Abort, Severity::Error, text, {text}, text})) ==
                   "\n\n\n");

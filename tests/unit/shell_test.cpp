@@ -171,7 +171,7 @@ BOOST_AUTO_TEST_CASE(assignments) {
 BOOST_AUTO_TEST_CASE(random_words_come_back_as_bash_reads_them) {
   Draw draw;
   std::string script;
-  for (int line = 0; line < 1000; ++line) {
+  for (int line = 0; line < trials(1000); ++line) {
     script += "printf '<%s>' start";
     for (int count = draw.number(1, 12); count > 0; --count) {
       script += (count % 3 == 0 || draw.chance(20) ? " " : "") + random_piece(draw);
@@ -197,7 +197,7 @@ BOOST_AUTO_TEST_CASE(random_words_come_back_as_bash_reads_them) {
 
 BOOST_AUTO_TEST_CASE(any_text_is_read_to_an_end) {
   Draw draw;
-  for (int trial = 0; trial < 5000; ++trial) {
+  for (int trial = 0; trial < trials(5000); ++trial) {
     std::string text;
     for (int count = draw.number(0, 12); count > 0; --count) {
       text += draw.text(3, std::string_view("a2 \n\r$`\\\"'#;&|()<>{}~=-\0\xff", 25));

@@ -11,7 +11,7 @@ BOOST_AUTO_TEST_SUITE(wire)
 
 BOOST_AUTO_TEST_CASE(any_value_comes_back_however_the_bytes_are_split) {
   Draw draw;
-  for (int trial = 0; trial < 2000; ++trial) {
+  for (int trial = 0; trial < trials(2000); ++trial) {
     const Version version = trial % 2 == 0 ? Version::Pmi1 : Version::Pmi2;
     const bool pmi1 = version == Version::Pmi1;
     const std::string value = draw.text(trial % 10 == 0 ? longest_value : 6, "a ;=\\");
@@ -41,7 +41,7 @@ BOOST_AUTO_TEST_CASE(each_request_gets_one_reply_that_its_text_cannot_forge) {
       {"lookup_name", "name-lookup"},
       {"get_maxes", "info-getnodeattr"}};
   FakeBackend server;
-  for (int trial = 0; trial < 5000; ++trial) {
+  for (int trial = 0; trial < trials(5000); ++trial) {
     const bool pmi1 = draw.number(0, 1) == 0;
     const auto text = [&] { return draw.text(4, pmi1 ? "a;=" : "a;= \n"); };
     const auto& known = commands[draw.number(0, static_cast<int>(commands.size()) - 1)];
@@ -120,7 +120,7 @@ BOOST_AUTO_TEST_CASE(a_spawn_of_two_commands_gets_one_answer) {
 
 BOOST_AUTO_TEST_CASE(pmi2_carries_any_arguments_of_a_spawn) {
   Draw draw;
-  for (int trial = 0; trial < 500; ++trial) {
+  for (int trial = 0; trial < trials(500); ++trial) {
     Writer request(Version::Pmi2, "spawn");
     std::vector<mpicheck::Words> commands(draw.number(1, 3));
     for (mpicheck::Words& command : commands) {
@@ -159,7 +159,7 @@ BOOST_AUTO_TEST_CASE(bad_requests_are_refused_at_their_first_bytes) {
 
 BOOST_AUTO_TEST_CASE(a_mapping_keeps_who_shares_a_node) {
   Draw draw;
-  for (int trial = 0; trial < 500; ++trial) {
+  for (int trial = 0; trial < trials(500); ++trial) {
     std::vector<int> nodes(draw.number(1, 40));
     for (int& node : nodes) node = draw.number(0, 4);
     const size_t pattern = nodes.size();
@@ -181,7 +181,7 @@ BOOST_AUTO_TEST_CASE(a_summary_shows_no_value_in_a_request_or_its_reply) {
   BOOST_TEST(summarize("cmd=put key=k value=abc\ncmd=barrier_in\ncmd=ge") ==
              "put key=k value=(3 bytes); barrier_in");
   Draw draw;
-  for (int trial = 0; trial < 1000; ++trial) {
+  for (int trial = 0; trial < trials(1000); ++trial) {
     const bool pmi1 = trial % 2 == 0;
     const Version version = pmi1 ? Version::Pmi1 : Version::Pmi2;
     const std::string value = "#" + draw.text(12, "# ;=") + "#";

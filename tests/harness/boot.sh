@@ -40,7 +40,9 @@ IP
   fi
   echo $$ >"$dir/run/$node.pid"
   mapfile -t slurmd_env <"$dir/etc/slurmd.env"
-  exec "${apart[@]}" env "${slurmd_env[@]}" slurmd -D -N "$node" >"$dir/log/$node.out" 2>&1
+  # `&` has these signals ignored, and Slurm 26.05 would hand that on to every task.
+  exec "${apart[@]}" env --default-signal=INT,QUIT "${slurmd_env[@]}" slurmd -D -N "$node" \
+    >"$dir/log/$node.out" 2>&1
 fi
 
 hostname head

@@ -95,8 +95,9 @@ class Cluster:
         return {
             "hosts": "127.0.0.1 localhost\n10.77.0.1 head\n" + "".join(
                 f"10.77.1.{node[1:]} {node}\n" for node in self.nodes),
+            # With "x" and no shadow entry `su` refuses them, which sbatch --export=ALL,A=1 now needs.
             "passwd": Path("/etc/passwd").read_text() + "".join(
-                f"{name}:x:{uid}:{uid}::{self.work}:/bin/sh\n" for name, uid in users.items()),
+                f"{name}:*:{uid}:{uid}::{self.work}:/bin/sh\n" for name, uid in users.items()),
             "group": Path("/etc/group").read_text() + "".join(
                 f"{name}:x:{uid}:\n" for name, uid in users.items()),
             "munge.key": os.urandom(64).hex(),

@@ -79,5 +79,7 @@ void tell_exit_code(const HubContact& hub, const Environment& env, int exit_code
 // writes srun's exit code, if it ends the step, and it leaves when srun closes the other end.
 constexpr int hub_listener_fd = 3;
 constexpr int hub_control_fd = 4;
+// The hub's argument if SIGTERM may not move srun to end the step.
+constexpr std::string_view hub_avoids_sigterm = "--avoid-sigterm";
 
 }  // namespace mpicheck

@@ -11,7 +11,7 @@
 namespace mpicheck::hub {
 namespace {
 
-void serve() {
+void serve(bool avoids_sigterm) {
   HubContact contact{0, std::string(2 * HubContact::half_size, '\0')};
   if (recv(hub_control_fd, contact.secret.data(), contact.secret.size(), MSG_WAITALL) <= 0) {
     throw std::runtime_error("this is an internal part; see mpi-check --help");
@@ -23,8 +23,9 @@ void serve() {
     write_all(hub_control_fd, std::string(1, static_cast<char>(code)));
   };
   // On SIGTERM, srun of every release has Slurm kill the step, all of its components included.
-  const auto kill_step = [srun] {
-    if (getppid() == srun) kill(srun, SIGTERM);
+  // SIGPIPE does the same, and --ignore-signals cannot name it (26.05.7, src/srun/signals.c:94).
+  const auto kill_step = [srun, avoids_sigterm] {
+    if (getppid() == srun) kill(srun, avoids_sigterm ? SIGPIPE : SIGTERM);
   };
   io::Loop loop;
   std::optional<std::string> failure;
@@ -46,8 +47,8 @@ void serve() {
 }  // namespace
 }  // namespace mpicheck::hub
 
-int main() try {
-  mpicheck::hub::serve();
+int main(int argc, char** argv) try {
+  mpicheck::hub::serve(argc > 1 && argv[1] == mpicheck::hub_avoids_sigterm);
   return 0;
 } catch (const std::exception& error) {
   using namespace mpicheck;

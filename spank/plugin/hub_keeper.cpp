@@ -13,6 +13,7 @@
 #include "base/process.hpp"
 #include "base/tcp.hpp"
 #include "launch/delays.hpp"
+#include "spank/plugin/srun_options.hpp"
 
 namespace mpicheck::plugin {
 namespace {
@@ -25,10 +26,19 @@ PortRange srun_port_range() {
   return ends ? PortRange{ends[0], ends[1]} : PortRange{};
 }
 
+Words hub_command(const Installation& installation) {
+  Words command = {installation.hub()};
+  // All words count: a later component may have the option, and a false alarm does no harm.
+  if (SrunOptions::parse(read_words("/proc/self/cmdline")).ignores_signals) {
+    command.emplace_back(hub_avoids_sigterm);
+  }
+  return command;
+}
+
 }  // namespace
 
 HubKeeper::HubKeeper(const Installation& installation, std::optional<int> spare)
-    : command_{installation.hub()},
+    : command_(hub_command(installation)),
       env_(Environment::current().select({"SLURM_MPI_CHECK_TIMEOUT="})) {
   checked(access(command_[0].c_str(), X_OK), command_[0].c_str());
   const PortRange range = srun_port_range();

@@ -49,6 +49,7 @@ SrunOptions SrunOptions::parse(const Words& words, const Environment& env) {
       options.own_input =
           differs_by_task(is_apart && index + 1 < words.size() ? words[index + 1] : word);
     }
+    options.ignores_signals |= abbreviates("--ignore-signals", "--ig");
     options.pty |= abbreviates("--pty", "--pt");
     if (abbreviates("--no-kill", "--no-k")) options.no_kill = turns_no_kill_on(value);
     if (abbreviates("--kill-on-bad-exit", "--k")) options.ignores_bad_exit = to_number(value) == 0;

@@ -13,6 +13,7 @@ struct SrunOptions {
   bool pty = false;
   bool no_kill = false;
   bool ignores_bad_exit = false;  // -K0
+  bool ignores_signals = false;
 
   // From srun's variables, and then the words before the command.
   static SrunOptions parse(const Words& words, const Environment& env = {});

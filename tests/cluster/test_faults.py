@@ -13,6 +13,7 @@ from waiting import HeldStep
 
 from harness import network
 from harness.cluster import wait_until
+from harness.slurm import slurm_release
 from harness.world import fault_in
 
 PROMISED = 2
@@ -155,7 +156,8 @@ def test_scancel_in_a_fence(cluster, hello, target):
 
 
 @pytest.mark.parametrize("mpi", [*EACH_KIND, "mpich-3.2", "mpich-5.0", "openmpi-5.0", "intel-2021"])
-@pytest.mark.parametrize("options", [UNEVEN, (*UNEVEN, "-K")])
+@pytest.mark.parametrize("options", [UNEVEN, (*UNEVEN, "-K"),
+                                     *[(*UNEVEN, "--ignore-signals=TERM")] * (slurm_release() >= (26, 5))])
 def test_abort_carries_its_code(cluster, shop, mpi, options):
     program = shop.program(mpi)
     step = HeldStep(cluster, [program.path], "abort", options=options, env=program.env)

@@ -121,6 +121,8 @@ BOOST_AUTO_TEST_CASE(srun_options_as_getopt_takes_them) {
       plugin::SrunOptions::parse({"srun", "--mpi-check", "--mpi", "none", "--multi"});
   BOOST_TEST((typed.mpi == "none" && typed.multi_prog && !typed.external_launcher));
   BOOST_TEST(!plugin::SrunOptions::parse({"srun", "--m", "--", "--mem=1"}).multi_prog);
+  BOOST_TEST(plugin::SrunOptions::parse({"srun", "a", ":", "--ign", "TERM"}).ignores_signals);
+  BOOST_TEST(!plugin::SrunOptions::parse({"srun", "a", "--ignore-errors"}).ignores_signals);
 }
 
 BOOST_AUTO_TEST_CASE(srun_options_that_give_each_task_its_own_input) {

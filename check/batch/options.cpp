@@ -14,17 +14,17 @@ constexpr std::string_view srun_flags =
 constexpr std::string_view srun_valued =
     "accel-bind account acctg-freq array batch bb bbf bcast-exclude begin chdir cluster-constraint "
     "clusters comment constraint container container-id container-image container-mounts "
-    "container-name container-workdir core-spec cores-per-socket cpu-bind cpu-freq cpu_bind "
-    "cpus-per-gpu cpus-per-task deadline delay-boot dependency distribution epilog error exclude "
-    "export export-file extra extra-node-info gid gpu-bind gpu-freq gpus gpus-per-node "
-    "gpus-per-socket gpus-per-task gres gres-flags het-group hint input job-name jobid "
-    "kill-on-invalid-dep licenses mail-type mail-user mcs-label mem mem-bind mem-per-cpu "
-    "mem-per-gpu mincpus mpi mpi-preload msg-timeout network nodefile nodelist nodes ntasks "
-    "ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket open-mode output pack-group "
-    "partition prefer priority profile prolog qos relative reservation segment signal slurmd-debug "
-    "sockets-per-node switches task-epilog task-prolog tasks-per-node thread-spec threads "
-    "threads-per-core time time-min tmp treewidth tres-bind tres-per-task uid wait wait-all-nodes "
-    "wckey wrap";
+    "container-name container-type container-workdir core-spec cores-per-socket cpu-bind cpu-freq "
+    "cpu_bind cpus-per-gpu cpus-per-task deadline delay-boot dependency distribution epilog error "
+    "exclude export export-file extra extra-node-info gid gpu-bind gpu-freq gpus gpus-per-node "
+    "gpus-per-socket gpus-per-task gres gres-flags het-group hint ignore-signals input job-name "
+    "jobid kill-on-invalid-dep licenses mail-type mail-user mcs-label mem mem-bind mem-per-cpu "
+    "mem-per-gpu mem-update mincpus mpi mpi-preload msg-timeout network nodefile nodelist nodes "
+    "ntasks ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket ntasks-per-tres "
+    "open-mode output pack-group partition prefer priority profile prolog qos relative reservation "
+    "resources segment signal slurmd-debug sockets-per-node switches task-epilog task-prolog "
+    "tasks-per-node thread-spec threads threads-per-core time time-min tmp treewidth tres-bind "
+    "tres-per-task uid wait wait-all-nodes wckey wrap";
 constexpr std::string_view srun_flag_letters = "EHOQVXZhlsuv";
 constexpr std::string_view srun_joined_letters = "IKk";  // Their value is never the next word.
 constexpr std::string_view srun_valued_letters = "ABCDFGJLMNSTWabcdeimnopqrtwx";

@@ -55,6 +55,7 @@ BOOST_AUTO_TEST_SUITE(batch_scripts)
 BOOST_AUTO_TEST_CASE(where_the_program_begins) {
   BOOST_TEST(commands("srun -n 2 -N1 -lK0 -uc 4 --exclusive --mem 1G --cpu-b cores a -n 3") ==
              "a -n 3");
+  BOOST_TEST(commands("srun --ignore-signals TERM --async a") == "a");
   BOOST_TEST(commands("srun --new=1 -- a; srun --new a; srun -n; srun --version") == "a; ?; ?");
   BOOST_TEST(commands("srun -n $N --time=$T a $B; srun $OPTIONS a; srun --mpi=$T a") ==
              "a $B; ?; ?");

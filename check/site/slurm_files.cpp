@@ -32,9 +32,14 @@ Words library_folders(const Environment& env) {
 }  // namespace
 
 std::string find_slurm_libpmi(const Environment& env) {
+  const std::string ours = installed_release(find_plugin_folders(SlurmConf::load(env), env));
   for (std::string& path : library_folders(env)) {
     const auto library = ElfFile::open(path.append("/libpmi.so.0"));
-    if (library->good() && route_of_library(*library) == Route::Srun) return path;
+    if (!library->good() || route_of_library(*library) != Route::Srun) continue;
+    // The system's may lie beside a site's own Slurm, and wait for ever on an srun that is too new.
+    // Its run path leads to its plugins.
+    const std::string theirs = installed_release(split(library->search_path(), ":"));
+    if (ours.empty() || theirs.empty() || theirs == ours) return path;
   }
   return "";
 }

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 
 import pytest
 from expect import UNEVEN, assert_world, messages, shown, system_library
@@ -74,6 +75,17 @@ def test_slurms_libpmi_is_needed_only_without_the_plugin(cluster):
         assert node_report(cluster)[:2] == ("fit", [])
         cluster.set_plugstack(lines=[])
         assert node_report(cluster)[:2] == ("fit", ["plugin-not-enabled", "no-libpmi"])
+
+
+def test_the_libpmi_of_another_slurm_does_not_count(cluster, shop):
+    plugin = shop.library("other-slurm/slurm/auth_munge.so", "const unsigned plugin_version = 0x140b00;")
+    libpmi = shutil.copy(system_library("libpmi.so.0"), plugin.parent.parent)
+    env = {"LD_LIBRARY_PATH": plugin.parent.parent}
+    cluster.set_plugstack(lines=[])
+    with cluster.mounted(["n1"], "--bind", "/dev/null", system_library("libpmi.so.0")):
+        assert node_report(cluster, env)[1] == ["plugin-not-enabled"]
+        subprocess.run(["patchelf", "--set-rpath", plugin.parent, libpmi], check=True)
+        assert node_report(cluster, env)[1] == ["plugin-not-enabled", "no-libpmi"]
 
 
 def test_topology(cluster):

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 
+from harness import slurm
 from harness.world import fault_in, ranks_in
 
 UNEVEN = ("-N2", "-n4")  # Slurm lays these out as 3 + 1.
@@ -41,7 +42,8 @@ def inspect(cluster, *words, **options):
 
 
 def system_library(name):
-    return subprocess.check_output(["cc", f"-print-file-name={name}"], text=True).strip()
+    command = ["cc", *slurm.compiler_flags(), f"-print-file-name={name}"]
+    return subprocess.check_output(command, text=True).strip()
 
 
 def pmix_type(cluster):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from expect import UNEVEN, assert_broken, assert_world, inspect, messages, shown, system_library
 
-from harness.cluster import slurm_release
 from harness.mpis import SOURCES, conda_prefix, flags_for
+from harness.slurm import slurm_release
 from harness.world import fault_in
 
 PMI2 = ("srun", *UNEVEN, "-K", "--mpi=pmi2")

@@ -6,8 +6,9 @@ import re
 import pytest
 from expect import EACH_KIND, UNEVEN, assert_world, inspect, messages, shown, was_bridged
 
-from harness.cluster import TRACKERS, Cluster, slurm_release
+from harness.cluster import TRACKERS, Cluster
 from harness.mpis import SOURCES
+from harness.slurm import slurm_release
 from harness.world import fault_in, ranks_in
 
 CHECKED = ("srun", "--mpi-check")

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from expect import UNEVEN, assert_broken, assert_world, inspect, messages, shown, system_library, was_bridged
 
-from harness.cluster import Cluster, slurm_release
+from harness.cluster import Cluster
 from harness.mpis import SOURCES, flags_for
+from harness.slurm import libslurmfull, slurm_release
 from harness.world import ranks_in
 
 TWO_NODES = ("srun", "-N2", "-n2", "--mpi=pmix")
@@ -145,7 +146,8 @@ def test_the_libpmi_of_an_older_slurm(cluster, shop, client):
 
     major, minor = slurm_release()
     old = using(copy_of_libpmi(shop, "old-slurm", f"{major - 1}.{minor:02}"))
-    assert_broken(cluster.run(*srun, "timeout", 2, program.path, env=old), "/old/lib", 2)
+    plugins = "/old" + str(libslurmfull().parent)[4:]
+    assert_broken(cluster.run(*srun, "timeout", 2, program.path, env=old), plugins, 2)
     report = inspect(cluster, program.path, env=old)
     assert (report["verdict"], list(report["ids"])) == ("mismatch", ["libpmi-release"])
     result = cluster.run(*srun, "--mpi-check", program.path, env=old)

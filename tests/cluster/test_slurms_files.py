@@ -4,9 +4,10 @@ import json
 import random
 import re
 import subprocess
-from pathlib import Path
 
 from expect import shown
+
+from harness.slurm import libslurmfull
 
 
 def findings(prefix, conf):
@@ -41,7 +42,7 @@ def write_slurm_conf(draw, folder):
 
 
 def test_slurm_conf(prefix, shop, tmp_path):
-    library = next(Path("/usr/lib").glob("*/slurm-wlm/libslurmfull.so"))
+    library = libslurmfull()
     slurms_parser = shop.compile("slurm_setting", "slurm_setting.c", library, f"-Wl,-rpath,{library.parent}")
     conf = tmp_path / "slurm.conf"
     for seed in range(80):

@@ -5,9 +5,13 @@ import re
 import pytest
 from expect import UNEVEN, shown
 
+from harness.slurm import PATH
+
 # These differ between any two steps.
-VOLATILE = re.compile(r"variable (SLURM_(JOB_?ID|JOB_(START|END)_TIME|TASK_PID|\w*PORT\w*|"
+VOLATILE = re.compile(r"variable (SLURM_(JOB_?ID|JOB_SLUID|JOB_(START|END)_TIME|TASK_PID|\w*PORT\w*|"
                       r"PMIX_\w+)|SRUN_DEBUG|PMI_(FD|JOBID)|PMIX_\w+|\w+_precondition_transports)=")
+# slurmstepd of 25.11 and 26.05 begins a line with the time (src/common/log.c:1419 in 26.05.7).
+TIME = re.compile(r"^\[[-\d]+T[\d:.]+\]")
 
 
 def state(cluster, program, *options, env=None):
@@ -21,7 +25,7 @@ def state(cluster, program, *options, env=None):
 @pytest.mark.parametrize("linked", [[], ["-Wl,--no-as-needed", "-lhwloc"]], ids=["plain", "agent"])
 def test_same_process_state(cluster, shop, kind, linked):
     program = shop.compile(f"state{len(linked)}", "process_state.c", *linked)
-    env = {"LD_PRELOAD": "libm.so.6", "PATH": f"{shop.folder}:/usr/bin"} if linked else {}
+    env = {"LD_PRELOAD": "libm.so.6", "PATH": f"{shop.folder}:{PATH}"} if linked else {}
     name = program.name if linked else program
     with_plugin = state(cluster, name, f"--mpi={kind}", env=env)
     checked = state(cluster, name, f"--mpi={kind}", "--mpi-check=bridge", env=env)
@@ -35,8 +39,8 @@ def test_same_process_state(cluster, shop, kind, linked):
 def test_slurms_own_exec_errors(cluster, name):
     plain, checked = (cluster.run("srun", "-wn1", *option, name) for option in ([], ["--mpi-check"]))
     assert "execve()" in plain.stderr and checked.returncode == plain.returncode
-    errors = [{line for line in result.stderr.splitlines() if "execve()" in line or "mpi-" in line}
-              for result in (plain, checked)]
+    errors = [{TIME.sub("[time]", line) for line in result.stderr.splitlines()
+               if "execve()" in line or "mpi-" in line} for result in (plain, checked)]
     assert errors[0] == errors[1]
 
 

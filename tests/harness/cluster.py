@@ -95,7 +95,7 @@ class Cluster:
         return {
             "hosts": "127.0.0.1 localhost\n10.77.0.1 head\n" + "".join(
                 f"10.77.1.{node[1:]} {node}\n" for node in self.nodes),
-            # With "x" and no shadow entry `su` refuses them, which sbatch --export=ALL,A=1 now needs.
+            # With "x" and no shadow entry `su` refuses them, and Slurm 25.11 holds an sbatch --export.
             "passwd": Path("/etc/passwd").read_text() + "".join(
                 f"{name}:*:{uid}:{uid}::{self.work}:/bin/sh\n" for name, uid in users.items()),
             "group": Path("/etc/group").read_text() + "".join(

@@ -21,7 +21,7 @@ def libslurmfull() -> Path:
     return next(Path(top).glob(f"{pattern}/libslurmfull.so"))
 
 
-def compiler_flags(links_slurm: bool) -> list[str]:
+def compiler_flags(links_slurm: bool = False) -> list[str]:
     """They put this Slurm before the system's. Only its own clients get its run path."""
     if not _PREFIX:
         return []

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 from expect import UNEVEN, assert_world
 
-from harness.cluster import JOB_USER, Cluster, slurm_release
+from harness.cluster import JOB_USER, Cluster
 from harness.mpis import CACHE
+from harness.slurm import slurm_release
 
 ROOT = Path(__file__).resolve().parents[2]
 OUTPUT = CACHE / "packages"

@@ -13,7 +13,8 @@ namespace {
 // The Slurm on the user's PATH first, then the one that this build was made for.
 Words slurm_prefixes(const Environment& env) {
   Words prefixes = {MPI_CHECK_SLURM_PREFIX, "/usr"};
-  const std::string srun = resolve_like_shell("srun", env);
+  // A prolog has no PATH, and the shell's default would find the system's Slurm beside the site's.
+  const std::string srun = env.has("PATH") ? resolve_like_shell("srun", env) : "";
   if (!srun.empty()) prefixes.insert(prefixes.begin(), dir_name(dir_name(real_path(srun))));
   return prefixes;
 }

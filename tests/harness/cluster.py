@@ -73,6 +73,7 @@ class Cluster:
             (self.dir / folder).mkdir(mode=0o755)
         self.work = self.dir / "work"
         os.chown(self.work, JOB_USER, JOB_USER)
+        (self.work / ".profile").write_text(f"export PATH={PATH}\n")  # for sbatch --export=NONE
         self.env = {"PATH": f"{prefix}/bin:{PATH}", "HOME": str(self.work),
                     "SLURM_CONF": str(self.dir / "etc/slurm.conf")}
         chosen: dict[str, object] = {**DEFAULT_SETTINGS, **(settings or {})}

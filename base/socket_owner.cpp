@@ -44,6 +44,29 @@ std::optional<inet_diag_msg> find_socket(const SocketAddress& from, const Socket
   return reply.body;
 }
 
+// As /proc shows the other ends of TCP connections. Empty unless all are found.
+Words links_to_peers(const std::vector<int>& connections) {
+  Words links;
+  for (const int socket : connections) {
+    const auto own = SocketAddress::of(socket);
+    const auto peer =
+        own.is_ip() ? find_socket(SocketAddress::of(socket, getpeername), own) : std::nullopt;
+    if (!peer) return {};
+    links.push_back("socket:[" + std::to_string(peer->idiag_inode) + "]");
+  }
+  return links;
+}
+
+bool holds(pid_t process, const Words& wanted) {
+  Words links;
+  for (const std::string& fd : matching_files("/proc/" + std::to_string(process) + "/fd/*")) {
+    std::array<char, 64> target{};
+    if (readlink(fd.c_str(), target.data(), target.size() - 1) > 0)
+      links.emplace_back(target.data());
+  }
+  return !any(wanted, [&](const std::string& link) { return !has(links, link); });
+}
+
 }  // namespace
 
 bool is_stranger(int connection) {
@@ -58,28 +81,30 @@ bool is_stranger(int connection) {
 }
 
 pid_t holder_of_peers(const std::vector<int>& connections) {
-  Words wanted;
-  for (const int socket : connections) {
-    const auto own = SocketAddress::of(socket);
-    const auto peer =
-        own.is_ip() ? find_socket(SocketAddress::of(socket, getpeername), own) : std::nullopt;
-    if (!peer) return 0;
-    wanted.push_back("socket:[" + std::to_string(peer->idiag_inode) + "]");
-  }
+  const Words wanted = links_to_peers(connections);
+  if (wanted.empty()) return 0;
   std::vector<pid_t> processes;
   for (const std::string& name : list_folder("/proc")) {
     if (const auto process = to_number<pid_t>(name)) processes.push_back(*process);
   }
   std::sort(processes.begin(), processes.end());
-  for (const pid_t process : processes) {
-    Words links;
-    for (const std::string& fd : matching_files("/proc/" + std::to_string(process) + "/fd/*")) {
-      std::array<char, 64> target{};
-      if (readlink(fd.c_str(), target.data(), target.size() - 1) > 0) {
-        links.emplace_back(target.data());
+  const auto holder = std::find_if(processes.begin(), processes.end(),
+                                   [&](pid_t process) { return holds(process, wanted); });
+  return holder == processes.end() ? 0 : *holder;
+}
+
+pid_t holder_of_peer_below(int connection, pid_t ancestor) {
+  const Words wanted = links_to_peers({connection});
+  for (std::vector<pid_t> left = {ancestor}; !wanted.empty() && !left.empty();) {
+    const pid_t process = left.back();
+    left.pop_back();
+    if (holds(process, wanted)) return process;
+    for (const std::string& thread :
+         matching_files("/proc/" + std::to_string(process) + "/task/*")) {
+      for (const std::string& child : split(read_file(thread + "/children").value_or(""), " ")) {
+        left.push_back(to_number<pid_t>(child).value_or(0));
       }
     }
-    if (!any(wanted, [&](const std::string& link) { return !has(links, link); })) return process;
   }
   return 0;
 }

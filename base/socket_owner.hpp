@@ -15,6 +15,9 @@ bool is_stranger(int connection);
 // of /proc.
 pid_t holder_of_peers(const std::vector<int>& connections);
 
+// The same for one connection, among a process and its descendants.
+pid_t holder_of_peer_below(int connection, pid_t ancestor);
+
 // Throws if this kernel cannot tell who owns a TCP socket.
 void require_socket_owners();
 

@@ -65,6 +65,9 @@ constexpr auto longest_look = 1s;
 // However costly a look is, the pause after it is this many times as long.
 constexpr int rest_per_look = 10;
 
+// Nodes of 256 threads are reported to take 22 s when all ranks look at once, and far less for one.
+constexpr auto hardware_discovery = 30s;
+
 // Names.
 
 // A lookup that waits is tried again after this part of its age, and at least every tick.

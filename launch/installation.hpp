@@ -16,6 +16,7 @@ struct Installation {
   std::string launcher() const { return folder + "/mpi-check-launcher"; }
   std::string agent() const { return folder + "/mpi-check-agent"; }
   std::string hub() const { return folder + "/mpi-check-hub"; }
+  std::string topology_finder() const { return folder + "/mpi-check-topology"; }
   std::string shim_folder() const { return folder + "/shim"; }
 };
 

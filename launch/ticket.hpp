@@ -93,6 +93,7 @@ struct Ticket {
   Words scratch_folders() const {
     return {"/dev/shm/mpi-check." + scratch_token, "/tmp/mpi-check." + scratch_token};
   }
+  std::string topology_folder() const { return scratch_folders().front() + ".hardware"; }
 };
 
 }  // namespace mpicheck

@@ -74,7 +74,9 @@ add_executable(mpi-check-agent
   agent/spawn/heritage.cpp
   agent/spawn/order.cpp
   agent/spawn/spawner.cpp
-  agent/tasks.cpp)
+  agent/tasks.cpp
+  agent/topology/topology.cpp
+  agent/topology/view.cpp)
 target_link_libraries(mpi-check-agent PRIVATE check hub_server store wire PkgConfig::hwloc
                       ${CMAKE_DL_LIBS})
 if(TARGET PkgConfig::PMIx)
@@ -93,6 +95,11 @@ else()
 endif()
 target_link_options(mpi-check-agent PRIVATE
                     LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/agent/socket_hooks.list)
+
+add_executable(mpi-check-topology topology/main.cpp)
+target_include_directories(mpi-check-topology SYSTEM PRIVATE ${hwloc_INCLUDE_DIRS})
+target_link_libraries(mpi-check-topology PRIVATE ${CMAKE_DL_LIBS})
+install_private(mpi-check-topology .)
 
 foreach(program mpi-check-hub mpi-check-agent)
   target_link_options(${program} PRIVATE -static-libstdc++ -static-libgcc)

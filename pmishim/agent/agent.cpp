@@ -61,9 +61,9 @@ void Agent::begin(const launch::Ask& ask) {
   context_->spawn = [this](Parent parent, SpawnRequest request) {
     spawn(std::move(parent), std::move(request));
   };
+  context_->process_of = [this](int rank) { return tasks_.process_of(rank); };
   if (settings_.trace) context_->trace = [this](const std::string& text) { trace(text); };
-  // Without the plugin, nobody could remove a folder after Slurm has killed the agent.
-  bridge_ = std::make_unique<Bridge>(*context_, ledger ? ticket_.scratch_folders() : Words());
+  bridge_ = std::make_unique<Bridge>(*context_, ticket_);
   // Any event may give the node something to time. An idle agent takes no processor time.
   loop_.after_each = [this] {
     if (!may_sleep_) ticker_.start_in(delay::tick);
@@ -88,8 +88,10 @@ void Agent::set_exit_code(int code) {
 void Agent::ask(size_t task, launch::Ask call) {
   if (!node_) begin(call);
   if (exit_by_) return tasks_.reply(task, launch::Unchecked{"the agent has failed"});
-  worker_.run([this, task, call = std::move(call)]() -> io::Callback {
-    return [this, task, ticket = call.ticket, inspection = inspector_->inspect(call)]() mutable {
+  const pid_t process = tasks_.process_of(tasks_.step().local_ranks[task]);
+  worker_.run([this, task, process, call = std::move(call)]() -> io::Callback {
+    return [this, task, ticket = call.ticket,
+            inspection = inspector_->inspect(call, process)]() mutable {
       inspected(task, ticket, std::move(inspection));
     };
   });
@@ -107,6 +109,7 @@ void Agent::inspected(size_t task, const Ticket& ticket, Inspection inspection) 
     return leave();
   }
   if (plan.need == Need::Either || plan.need == Need::Bridge) bridge_->prepare(plan.offer);
+  if (const auto& view = waiting_[task].view) bridge_->topology().look_ahead(*view);
   if (plan.need == Need::Refusal) log_->keep(waiting_[task].draft_on_slurm, ticket);
   rules::Wish wish{plan.need,      plan.on_slurm, plan.on_bridge,
                    plan.exit_code, ticket.app,    plan.on_call};
@@ -134,8 +137,17 @@ void Agent::start_task(size_t task, Choice server, const Messages& to_say) {
   }
   log_->keep(bridged ? inspection.draft_on_bridge : inspection.draft_on_slurm, ticket_);
   if (bridged) log_->keep_for_call(inspection.draft_on_call);
-  tasks_.reply(task, start);
+  bridged ? start_on_bridge(task, std::move(start), inspection.view) : tasks_.reply(task, start);
   waiting_.erase(task);
+}
+
+void Agent::start_on_bridge(size_t task, launch::Start start, const std::optional<View>& view) {
+  bridge_->topology().prepare_task(
+      tasks_.step().local_ranks[task], view,
+      [this, task, start = std::move(start)](const Edits& edits) mutable {
+        extend(start.edits, edits);
+        tasks_.reply(task, start);
+      });
 }
 
 void Agent::refuse_task(size_t task, int exit_code) {

@@ -25,6 +25,7 @@ class Agent : rules::Node::Port, rules::Node::FamilyPort {
   void begin(const launch::Ask& ask);
   void spawn(Parent parent, SpawnRequest request);
   void inspected(size_t task, const Ticket& ticket, Inspection inspection);
+  void start_on_bridge(size_t task, launch::Start start, const std::optional<View>& view);
   void task_ended(size_t task, std::optional<int> wait_status);
   void tick();
   void broke(const char* what);

@@ -9,8 +9,13 @@ namespace mpicheck::agent {
 
 class Bridge {
  public:
-  Bridge(Context& context, Words scratch_folders)
-      : context_(context), scratch_folders_(std::move(scratch_folders)) {}
+  // Without the plugin it gets no folders: nobody could remove one after Slurm has killed the
+  // agent.
+  Bridge(Context& context, const Ticket& ticket)
+      : context_(context),
+        scratch_folders_(has_plugin() ? ticket.scratch_folders() : Words()),
+        topology_(context, Installation{ticket.installation}.topology_finder(),
+                  has_plugin() ? ticket.topology_folder() : "") {}
   Bridge(const Bridge&) = delete;
   Bridge& operator=(const Bridge&) = delete;
   ~Bridge() { remove_tree(memory_folder_); }
@@ -18,6 +23,8 @@ class Bridge {
   // Starts what the offer needs, so that a failure shows before the node votes.
   void prepare(const Offer& offer);
   bool wants_roster() const { return pmix_ && pmix_->wants_roster(); }
+
+  Topology& topology() { return topology_; }
 
   launch::Start admit(int rank, const Offer& offer, Fd pmi_socket);
   void open_world();
@@ -29,12 +36,14 @@ class Bridge {
   void drain(int rank);
 
  private:
+  bool has_plugin() const { return context_.node.setup().gets_statuses; }
   const std::string& memory_for_containers();
 
   Context& context_;
   Words scratch_folders_;
   std::string memory_folder_;
-  WireService wire_{context_};
+  Topology topology_;
+  WireService wire_{context_, topology_};
   std::unique_ptr<PmixServer> pmix_;
 };
 

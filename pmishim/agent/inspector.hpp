@@ -8,12 +8,14 @@
 
 #include "check/log.hpp"
 #include "launch/conversation.hpp"
+#include "pmishim/agent/topology/view.hpp"
 
 namespace mpicheck::agent {
 
 struct Inspection {
   Plan plan;
-  std::string summary;  // for the trace
+  std::optional<View> view;  // if it can be given the node's topology on the bridge
+  std::string summary;       // for the trace
   // For the site's log. Only the first task of each program has any.
   Draft draft_on_slurm, draft_on_bridge, draft_on_call;
 };
@@ -22,7 +24,7 @@ class Inspector {
  public:
   explicit Inspector(Step step) : step_(std::move(step)) {}
 
-  Inspection inspect(const launch::Ask& ask);
+  Inspection inspect(const launch::Ask& ask, pid_t task);
 
  private:
   struct Known {

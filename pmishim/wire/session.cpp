@@ -7,6 +7,8 @@
 namespace mpicheck::wire {
 namespace {
 
+constexpr std::string_view topology_key = "PMI_hwloc_xmlfile";
+
 std::string ring_key(int rank) {
   return std::string(ring_key_prefix) + std::to_string(rank);
 }
@@ -133,6 +135,9 @@ bool Session::handle_common(const Message& request) {
   } else if (is("barrier_in", "kvs-fence")) {
     waiting_ = true;
     backend_.fence();
+  } else if (is("get", "info-getjobattr") && request.get("key") == topology_key) {
+    waiting_ = true;
+    backend_.find_topology();
   } else if (is("finalize", "finalize")) {
     backend_.finalize();
     Writer writer = reply("finalize_ack");
@@ -157,10 +162,7 @@ bool Session::handle_common(const Message& request) {
 
 void Session::handle_pmi1(const Message& request) {
   if (command_ == "get") {
-    auto value = backend_.get(request.get("key"));
-    if (value && !can_carry(version_, *value)) value.reset();
-    Writer writer = reply("get_result", value.has_value());
-    send(value ? writer.add("value", *value) : writer.add("msg", "key_not_found"));
+    send_value(backend_.get(request.get("key")));
   } else if (command_ == "get_maxes") {
     send(reply("maxes")
              .add("kvsname_max", advertised_name_size)
@@ -197,6 +199,17 @@ void Session::handle_pmi2(const Message& request) {
   } else {
     send(reply("", false).add("errmsg", "not supported"));
   }
+}
+
+void Session::send_value(std::optional<std::string_view> value) {
+  if (value && !can_carry(version_, *value)) value.reset();
+  Writer writer = reply("get_result", value.has_value());
+  send(value ? writer.add("value", *value) : writer.add("msg", "key_not_found"));
+}
+
+void Session::finish_topology(std::optional<std::string_view> file) {
+  waiting_ = false;
+  version_ == Version::Pmi1 ? send_value(file) : send_found(file);
 }
 
 void Session::send_found(std::optional<std::string_view> value) {

@@ -32,6 +32,7 @@ class Backend {
   virtual void get_node_attribute(std::string_view key, bool wait) = 0;  // later
   virtual void name(NameRequest request, std::string_view name,
                     std::string_view port) = 0;  // later
+  virtual void find_topology() = 0;              // later
   virtual void finalize() = 0;
   virtual void abort(int exit_code, std::string_view message) = 0;
   virtual void spawn(SpawnRequest request) = 0;  // later
@@ -51,6 +52,7 @@ class Session {
   void finish_fence();
   void finish_spawn(std::optional<std::string_view> job);
   void finish_node_attribute(std::optional<std::string_view> value);
+  void finish_topology(std::optional<std::string_view> file);
   void finish_name(std::optional<std::string_view> port);
 
  private:
@@ -64,6 +66,7 @@ class Session {
   void abort(const Message& request);
   Writer reply(std::string_view pmi1_command, bool ok = true) const;
   void send(Writer& writer) { backend_.send(writer.finish()); }
+  void send_value(std::optional<std::string_view> value);
   void send_found(std::optional<std::string_view> value);
   void fail(std::string_view what);
 

@@ -284,8 +284,10 @@ void clean_up(spank_t spank) {
     do_as_user(spank,
                [&] { excuse_node(state().hub, env, ledger->node(), Presence::NeverStarted, ""); });
   }
-  // SIGKILL to the whole step leaves no process of ours to remove the agent's folder.
-  for (const std::string& folder : ticket->scratch_folders()) {
+  // SIGKILL to the whole step leaves no process of ours to remove the agent's folders.
+  Words folders = ticket->scratch_folders();
+  folders.push_back(ticket->topology_folder());
+  for (const std::string& folder : folders) {
     struct stat status {};
     if (ledger->stage() >= Ledger::Stage::AgentStarted && lstat(folder.c_str(), &status) == 0 &&
         status.st_uid == item<uid_t>(spank, S_JOB_UID)) {

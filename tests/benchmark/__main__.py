@@ -11,6 +11,7 @@ from typing import Optional, Sequence
 
 from benchmark.chart import draw_chart
 from harness.cluster import Cluster, Word
+from harness.hardware import wide_node
 from harness.mpis import Program, Workshop, conda_prefix, environment_for, flags_for, own_mpiexec
 
 BRIDGE = "--mpi-check=bridge"
@@ -83,13 +84,14 @@ class Bench:
         if client == "libpmi2" and size == 128 and not more:
             self.bars.append((label, launch, times["ours"]["launch"]))
 
-    def mpi_init(self, mpi: str, nodes: int, each: int) -> None:
+    def mpi_init(self, mpi: str, nodes: int, each: int, root: Optional[Path] = None) -> None:
         program = self.client(mpi)
         srun = ["srun", f"-N{nodes}", f"--ntasks-per-node={each}", f"-n{nodes * each}"]
         commands: dict[str, Sequence[Word]] = {kind: [*srun, f"--mpi={kind}", program.path]
                                                for kind in MPIS[mpi]}
         # Open MPI 4.0 needs this barrier on Slurm's server, or it crashes.
         env = {**program.env, **({"SLURM_PMIX_FENCE": "ring"} if mpi == "openmpi-4.0" else {})}
+        env.update({"HWLOC_FSROOT": str(root)} if root else {})
         times = self.race({"ours": [*srun, BRIDGE, program.path], **commands}, env, nodes)
         ours = times.pop("ours")
         kind = min(times, key=lambda name: times[name]["launch"])
@@ -140,6 +142,15 @@ def mpi_init(bench: Bench) -> None:
             bench.mpi_init(mpi, nodes, each)
 
 
+def hardware(bench: Bench) -> None:
+    heading("MPI_Init on a wide node", "MPI", "Nodes x ranks", "Bridge", "Best Slurm type", "Gain",
+            "Gain from srun's start")
+    root = wide_node(bench.cluster.work / "wide-node")
+    for mpi in ("mpich", "mpich-4.3", "mpich-5.0"):
+        for each in (2, 16):
+            bench.mpi_init(mpi, 1, each, root)
+
+
 def spawn(bench: Bench) -> None:
     heading("Spawn", "MPI", "Children", "Bridge", "Its own mpiexec", "Gain")
     for mpi in ("mpich-3.2", "mpich-4.3", "openmpi", "openmpi-4.1", "openmpi-5.0", "intel-2021"):
@@ -188,7 +199,8 @@ def simulated(simulation: Path) -> None:
 
 
 def main() -> None:
-    on_four_nodes = {part.__name__: part for part in (wire_up, other_clients, mpi_init, spawn, check)}
+    on_four_nodes = {part.__name__: part for part in
+                     (wire_up, other_clients, mpi_init, hardware, spawn, check)}
     everything = [*on_four_nodes, "wide", "simulated"]
     parser = argparse.ArgumentParser(prog="benchmark.sh", description=__doc__)
     parser.add_argument("--prefix", type=Path, required=True, help=argparse.SUPPRESS)

@@ -41,6 +41,7 @@ struct FakeBackend : mpicheck::wire::Backend {
     if (request == mpicheck::wire::NameRequest::Publish) published_port = port;
     session.finish_name(published_port);
   }
+  void find_topology() override { session.finish_topology("/topology.xml"); }
   void finalize() override {}
   void abort(int exit_code, Text /*message*/) override { abort_code = exit_code; }
   void spawn(mpicheck::SpawnRequest request) override { spawns.push_back(std::move(request)); }

@@ -25,6 +25,7 @@ struct Context {
   rules::Node& node;
   Allocation allocation;
   std::function<void(Parent, SpawnRequest)> spawn;
+  std::function<pid_t(int rank)> process_of;      // the task's; 0 once it has ended
   std::function<void(const std::string&)> trace;  // empty unless the user wants one
   rules::ProcessId last_process = 0;
 

@@ -187,6 +187,12 @@ class WireService::Connection : wire::Backend {
               later([](wire::Session& session, const auto& found) { session.finish_name(found); }));
   }
 
+  void find_topology() override {
+    service_.topology_.file_for_caller(
+        rank_, channel_.socket(),
+        later([](wire::Session& session, const auto& file) { session.finish_topology(file); }));
+  }
+
   void finalize() override { node_.finalize(id_); }
 
   // MPICH up to 4.0 waits to be killed. Cut off, a process that is alone exits by itself.

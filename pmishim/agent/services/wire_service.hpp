@@ -3,12 +3,13 @@
 
 #include "pmishim/agent/services/context.hpp"
 #include "pmishim/agent/services/wire_world.hpp"
+#include "pmishim/agent/topology/topology.hpp"
 
 namespace mpicheck::agent {
 
 class WireService {
  public:
-  explicit WireService(Context& context) : context_(context) {}
+  WireService(Context& context, Topology& topology) : context_(context), topology_(topology) {}
   WireService(const WireService&) = delete;
   WireService& operator=(const WireService&) = delete;
 
@@ -33,6 +34,7 @@ class WireService {
   void for_each_connection(const std::function<void(Connection&)>& visit);
 
   Context& context_;
+  Topology& topology_;
   std::shared_ptr<WireWorld> world_;  // unless each process is alone
   std::map<rules::ProcessId, std::shared_ptr<Connection>> connections_;
   std::optional<io::Listener> port_listener_;

@@ -25,6 +25,9 @@ endif()
 add_executable(simulation benchmark/simulation.cpp)
 target_link_libraries(simulation PRIVATE rules store)
 
+add_executable(hub_load benchmark/hub_load.cpp)
+target_link_libraries(hub_load PRIVATE exchange io fmt::fmt-header-only)
+
 # Every compiler builds the target; running it needs clang and -fsanitize=fuzzer-no-link.
 add_library(fuzz_target OBJECT fuzz/parsers.cpp)
 target_link_libraries(fuzz_target PUBLIC check rules srun_input wire)

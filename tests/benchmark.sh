@@ -5,4 +5,4 @@ set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 build_and_install all
 PYTHONPATH=$root/tests /usr/bin/python3 -m benchmark --prefix "$prefix" \
-  --simulation "$build/release/tests/simulation" "$@"
+  --programs "$build/release/tests" "$@"

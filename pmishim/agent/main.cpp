@@ -17,6 +17,8 @@ void detach_from_task() {
   // Stacks of `ulimit -s` and a heap for each thread would not fit under a hard `ulimit -v`.
   set_thread_stack_size(2 << 20);
   mallopt(M_ARENA_MAX, 1);
+  // A fixed threshold, or the heap would keep what a large fence has freed.
+  mallopt(M_MMAP_THRESHOLD, 128 << 10);
   umask(077);
 }
 

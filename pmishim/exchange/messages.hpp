@@ -66,10 +66,15 @@ struct Notice {
 // A task other than the first has called PMI, so the step is more than a shell.
 struct Called {};
 
+// Large data travels in pieces of about this size, since each end copies a message several times.
+constexpr size_t piece_size = 256 << 10;
+
 struct Contribution {
+  enum class Part : uint8_t { Last, Earlier };
   Group group;
   std::string bytes;
-  auto fields() { return std::tie(group, bytes); }
+  Part part = Part::Last;
+  auto fields() { return std::tie(group, bytes, part); }
 };
 
 // Whether the node gets large results from its parent. If it no longer does, what it lacks.

@@ -45,14 +45,17 @@ char* Table::grow_by(size_t count) {
 }
 
 void Table::append(std::string_view records) {
+  records.copy(grow_by(records.size()), records.size());
+}
+
+size_t Table::count_unpublished() const {
   size_t count = 0;
-  for (size_t offset = 0; offset < records.size(); ++count) {
-    const auto record = Record::at(records, offset);
+  for (size_t offset = published_size_; offset < size_; ++count) {
+    const auto record = Record::at({memory_, size_}, offset);
     if (!record) throw std::runtime_error("malformed key-value records");
     offset += record->size();
   }
-  records.copy(grow_by(records.size()), records.size());
-  unpublished_count_ += count;
+  return count;
 }
 
 void Table::index(const TableView& table, uint64_t offset, std::string_view key) {
@@ -86,7 +89,8 @@ void Table::rebuild_index(size_t slot_count) {
 void Table::publish() {
   const size_t end = size_;
   size_t slot_count = std::max<size_t>(header().slot_count, 256);
-  while (slot_count * 2 < (key_count_ + unpublished_count_) * 3) slot_count *= 2;
+  const size_t most_keys = key_count_ + count_unpublished();
+  while (slot_count * 2 < most_keys * 3) slot_count *= 2;
   if (slot_count != header().slot_count) rebuild_index(slot_count);
   const TableView table = view();
   size_t offset = published_size_;
@@ -95,7 +99,6 @@ void Table::publish() {
     offset += record->size();
   }
   published_size_ = size_;
-  unpublished_count_ = 0;
 }
 
 }  // namespace mpicheck::store

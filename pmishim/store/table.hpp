@@ -18,10 +18,11 @@ class Table {
   Table& operator=(const Table&) = delete;
   ~Table();
 
-  // Adds whole records, not yet visible. Throws if they are malformed or the table is full.
+  // Adds records, or any part of them, not yet visible. Throws if the table is full.
   void append(std::string_view records);
 
-  // Makes all appended records visible. Of those with one key, the last wins.
+  // Makes all appended records visible. Of those with one key, the last wins. Throws if they are
+  // malformed.
   void publish();
 
   TableView view() const { return TableView({memory_, size_}); }
@@ -32,6 +33,7 @@ class Table {
 
  private:
   char* grow_by(size_t count);
+  size_t count_unpublished() const;
   void rebuild_index(size_t slot_count);
   void index(const TableView& table, uint64_t offset, std::string_view key);
   Header& header() { return *reinterpret_cast<Header*>(memory_); }
@@ -43,7 +45,6 @@ class Table {
   size_t size_ = 0;
   size_t published_size_ = 0;
   size_t key_count_ = 0;
-  size_t unpublished_count_ = 0;
 };
 
 }  // namespace mpicheck::store

@@ -191,11 +191,17 @@ def wide(prefix: Path, rounds: int) -> None:
             Bench(cluster, rounds).wire_up("libpmi2", counts)
 
 
-def simulated(simulation: Path) -> None:
+def simulated(programs: Path, prefix: Path) -> None:
     heading("Simulated", "Nodes x ranks", "Data, MB", "Table, MB", "Storing, ms",
             "One rank gets all, ms", "Hub, ms per node")
     for nodes in (41, 410, 4096):
-        subprocess.run([str(simulation), str(nodes), "128", "128"], check=True)
+        subprocess.run([programs / "simulation", str(nodes), "128", "128"], check=True)
+    heading("The hub", "Nodes", "Large results", "Data, MB", "Sent, MB", "Meeting, ms", "Fence, ms",
+            "Peak memory, MB", "Descriptors")
+    for way in ("direct", "relayed"):
+        for nodes in (41, 410, 4096):
+            subprocess.run([programs / "hub_load", next(prefix.rglob("mpi-check-hub")), str(nodes), way],
+                           check=True)
 
 
 def main() -> None:
@@ -204,7 +210,7 @@ def main() -> None:
     everything = [*on_four_nodes, "wide", "simulated"]
     parser = argparse.ArgumentParser(prog="benchmark.sh", description=__doc__)
     parser.add_argument("--prefix", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--simulation", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--rounds", type=int, default=7, help="runs of each command")
     parser.add_argument("--chart", type=Path, help="write the chart of wire_up to this SVG file")
     parser.add_argument("--only", action="append", choices=everything, help="run this part; repeatable")
@@ -220,7 +226,7 @@ def main() -> None:
     if "wide" in parts:
         wide(options.prefix, options.rounds)
     if "simulated" in parts:
-        simulated(options.simulation)
+        simulated(options.programs, options.prefix)
 
 
 main()

@@ -40,6 +40,20 @@ def test_an_agent_takes_under_20_mb(cluster, shop, mpi):
     assert 0 < peak < 20_000
 
 
+def test_an_agent_holds_the_data_once(cluster, shop):
+    """Four nodes put 40 MB each."""
+    program = shop.compile("bulk-40MB", "bulk.c", "-DCOUNT=40000", "-lpmi2")
+    done = cluster.work / "done-40MB"
+    step = cluster.start("srun", "-N4", "--mpi-check", program, done)
+    assert [step.stdout.readline() for _ in range(4)] == ["passed\n"] * 4, shown(cluster.finish(step))
+    agents = [pid for pid, name in cluster.job_processes().items() if name == "mpi-check-agent"]
+    statuses = cluster.run("cat", *(f"/proc/{pid}/status" for pid in agents)).stdout
+    done.touch()
+    assert cluster.finish(step).returncode == 0
+    peaks = [int(peak) * 1024 for peak in re.findall(r"VmHWM:\s+(\d+) kB", statuses)]
+    assert len(peaks) == 4 and max(peaks) < 160_000 * (1023 + 16) + 20e6, peaks
+
+
 @pytest.mark.parametrize("fanout", [2, 16])
 @pytest.mark.parametrize("client", ["libpmi2", "libpmix"])
 def test_a_deep_tree(wide, shop, fanout, client):

@@ -1,10 +1,13 @@
-/* Each rank puts 400 values of full length and checks everyone's. It then waits for a file. */
+/* Each rank puts COUNT values of full length and checks everyone's. It then waits for a file. */
 #include <slurm/pmi2.h>
 #include <string.h>
 
 #include "report.h"
 
-enum { count = 400 };
+#ifndef COUNT
+#define COUNT 400
+#endif
+enum { count = COUNT };
 
 static void make_pair(int rank, int index, char* key, char* value) {
   snprintf(key, PMI2_MAX_KEYLEN, "key%d.%d", rank, index);

@@ -151,7 +151,9 @@ BOOST_AUTO_TEST_CASE(the_table_is_a_map_that_changes_only_when_published) {
       const std::string key = draw.text(8, "abc");
       store::append_record(records, {key, next[key] = draw.text(600, "xy")});
     }
-    table.append(records);
+    const size_t cut = draw.number(0, static_cast<int>(records.size()));
+    table.append(records.substr(0, cut));
+    table.append(records.substr(cut));
     for (const auto& [key, value] : next) {
       const auto found = table.view().find(key);
       BOOST_REQUIRE(visible.count(key) > 0 ? found == visible[key] : !found);
@@ -160,7 +162,8 @@ BOOST_AUTO_TEST_CASE(the_table_is_a_map_that_changes_only_when_published) {
     visible = next;
     for (const auto& [key, value] : visible) BOOST_REQUIRE(table.view().find(key) == value);
   }
-  BOOST_CHECK_THROW(table.append("\x05\x01"), std::runtime_error);
+  table.append("\x05\x01");
+  BOOST_CHECK_THROW(table.publish(), std::runtime_error);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -5,8 +5,6 @@ namespace {
 
 using namespace exchange;
 
-// Pieces let a node pass on the first while it receives the next.
-constexpr size_t piece_size = 256 << 10;
 // Below this, a second hop costs more than the hub's sending it to everyone.
 constexpr size_t largest_inline = 16 << 10;
 
@@ -32,10 +30,16 @@ void Collectives::cut_piece(Fence& fence) const {
 void Collectives::contribute(int node, Contribution contribution) {
   const Group& group = contribution.group;
   Fence& fence = fences_[group];
-  if (!census_.roster || !fence.arrived.insert(node).second) throw MalformedRecord();
-  fence.rest += std::exchange(contribution.bytes, {});
+  if (!census_.roster || fence.arrived.count(node) > 0) throw MalformedRecord();
+  fence.parts[node].push_back(std::move(contribution.bytes));
+  if (contribution.part == Contribution::Part::Earlier) return;
+  fence.arrived.insert(node);
+  for (std::string& part : fence.parts[node]) {
+    fence.rest += std::exchange(part, {});
+    if (group.is_world() && fence.rest.size() >= piece_size) cut_piece(fence);
+  }
+  fence.parts.erase(node);
   if (group.is_world()) {
-    if (fence.rest.size() >= piece_size) cut_piece(fence);
     if (fence.arrived.size() < census_.nodes.size()) return;
     return release_world(group, std::move(fences_.extract(group).mapped()));
   }

@@ -24,6 +24,7 @@ class Collectives {
  private:
   struct Fence {
     std::set<int> arrived;
+    std::map<int, Words> parts;  // by node, until its last has come
     std::vector<exchange::Frame> pieces;
     std::string rest;
   };

@@ -86,7 +86,11 @@ void Node::contribute(Group group, std::string bytes) {
     return finish_fence(group, bytes);
   }
   sessions_.enter_fence(group);
-  send(Contribution{std::move(group), std::move(bytes)});
+  std::string_view rest = bytes;
+  for (; rest.size() > piece_size; rest.remove_prefix(piece_size)) {
+    send(Contribution{group, std::string(rest.substr(0, piece_size)), Contribution::Part::Earlier});
+  }
+  send(Contribution{std::move(group), std::string(rest)});
 }
 
 void Node::finish_fence(const Group& group, std::string_view bytes) {

@@ -168,8 +168,8 @@ void register_options(spank_t spank) {
   };
   add("mpi-check", "MODE",
       "[mpi-check] Check that the MPI program and --mpi agree. MODE is fix (if omitted: repair a "
-      "mismatch), strict (refuse it), warn (report it), audit (only log it), bridge (always serve "
-      "PMI) or off.",
+      "mismatch), strict (refuse it), warn (report it), audit (only log it), bridge (always "
+      "connect the processes through mpi-check) or off.",
       2, on_check);
   add("mpi-preload", "LIB[:LIB]",
       "[mpi-check] Preload libraries into the program alone, not its prologs and epilogs.", 1,

@@ -33,7 +33,7 @@ constexpr std::array<Topic, 9> topics = {{
      [](const LogEntry& entry) { return entry.would_be("refuse"); }},
     {"would-be-warned", "Would only get a warning under fix",
      [](const LogEntry& entry) { return entry.would_be("warn"); }},
-    {"not-judged", "Could not be judged",
+    {"not-judged", "Could not be judged, since no MPI program was seen",
      [](const LogEntry& entry) { return entry.verdict == "undetermined"; }},
     {"matched", "Suited their --mpi type and ran on it",
      [](const LogEntry& entry) { return entry.action == "ran" && entry.verdict == "match"; }},

@@ -61,7 +61,7 @@ def test_the_wide_node_is_wide(cluster, shop, wide_root):
 @pytest.mark.parametrize("mpi", ["mpich", "mpich-4.3"])
 def test_each_rank_keeps_its_binding(prefix, shop, mpi):
     with Cluster(prefix, 1, settings={"TaskPlugin": "task/affinity"}, cpus=2) as cluster:
-        words = ["--overcommit", "--cpu-bind=map_cpu:0,1", probe(shop, mpi)]
+        words = ["--exclusive", "--overcommit", "--cpu-bind=map_cpu:0,1", probe(shop, mpi)]
         assert all(compare(cluster, *words))
         assert len(set(hardware(cluster, "--mpi-check", *words)[0])) == 2
 

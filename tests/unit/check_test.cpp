@@ -72,6 +72,24 @@ BOOST_AUTO_TEST_CASE(open_mpi_built_with_slurms_libraries) {
   BOOST_TEST(outcomes(facts, Environment({"OMPI_MCA_pmix=s2"})) == "works fails fails fails");
 }
 
+BOOST_AUTO_TEST_CASE(a_build_without_pmix_takes_no_server_away) {
+  Facts script;
+  script.command = {"job.sh"};
+  script.target.kind = Target::Kind::Script;
+  script.opaque = true;
+  const auto plan = [](const Facts& facts, Server server) {
+    Situation situation = two_nodes(server);
+    situation.bridge_has_pmix = false;
+    return plan_for(facts, situation, {Mode::Bridge, true});
+  };
+  const Facts open_mpi = facts_with(open_mpi_family, {pmix});
+  BOOST_TEST((plan(open_mpi, Server::Pmix).need == Need::Slurm));
+  BOOST_TEST((plan(open_mpi, Server::None).need == Need::Refusal));
+  BOOST_TEST((plan(script, Server::Pmix).need == Need::Slurm));
+  const Offer offer = plan(script, Server::None).offer;
+  BOOST_TEST((offer.wire && !offer.pmix));
+}
+
 BOOST_AUTO_TEST_CASE(every_plan_keeps_the_promise) {
   for (const Facts& facts :
        {facts_with(mpich_family, {wire}), facts_with(mpich_family, {pmix}),

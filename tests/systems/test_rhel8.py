@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from expect import UNEVEN, assert_world, inspect, was_bridged
+from expect import UNEVEN, assert_world, inspect, shown, was_bridged
 
 from harness.cluster import Cluster
 
@@ -27,3 +27,15 @@ def test_it_inspects_and_bridges(prefix, shop):
             result = cluster.run("srun", *UNEVEN, "--mpi=none", "--mpi-check", program)
             assert_world(result)
             assert was_bridged(result)
+
+
+def test_without_pmix_open_mpi_keeps_slurms_server_or_is_told(prefix, shop):
+    program = shop.program("openmpi").path
+    with Cluster(prefix, 2) as cluster:
+        assert "and no PMIx" in cluster.run("mpi-check", "--version").stdout
+        script = cluster.script("starts.sh", f'eval "{program}"')
+        for command in (program, script):
+            assert_world(cluster.run("srun", "-N1", "-n4", "--mpi=pmix", "--mpi-check=bridge", command))
+        result = cluster.run("srun", *UNEVEN, "--mpi=none", "--mpi-check", program)
+        assert result.returncode == 1 and "built without PMIx" in result.stderr, shown(result)
+        assert "This works: srun -N2 -n4 --mpi=pmix" in result.stderr, shown(result)

@@ -64,6 +64,6 @@ set_source_files_properties(families/hpe_mpt.cpp families/intel_mpi.cpp families
   families/nvshmem.cpp families/open_mpi.cpp families/pmi_client.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(situation.cpp PROPERTIES COMPILE_DEFINITIONS
-  MPI_CHECK_HAS_PMIX=$<IF:$<TARGET_EXISTS:PkgConfig::PMIx>,true,false>)
+  "MPI_CHECK_PMIX_VERSION=\"$<$<TARGET_EXISTS:PkgConfig::PMIx>:${PMIx_VERSION}>\"")
 set_source_files_properties(site/slurm_files.cpp PROPERTIES COMPILE_DEFINITIONS
   "MPI_CHECK_SLURM_PREFIX=\"${Slurm_PREFIX}\";MPI_CHECK_LIBRARY_ARCHITECTURE=\"${CMAKE_LIBRARY_ARCHITECTURE}\"")

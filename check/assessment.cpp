@@ -116,7 +116,7 @@ std::optional<std::string> working_command(const Facts& facts, const Situation& 
 std::string remedy_for(const Facts& facts, const Situation& situation, const Assessment& present) {
   const auto command = working_command(facts, situation, present);
   if (!command && facts.runtime() && needs_missing_pmix(*facts.runtime(), situation)) {
-    return "Start it with its own mpiexec, or ask your admin to build mpi-check with PMIx.";
+    return "Start it with its own mpiexec, or ask your admin to build mpi-check with PMIx 4 or 5.";
   }
   return "This works: " + command.value_or(srun_command(facts, situation, "--mpi-check=fix", {}));
 }

@@ -34,11 +34,10 @@ bool asks_for_private_network(const Words& command) {
 Offer offer_everything(const Facts& facts, const Situation& situation) {
   const Installation& installation = situation.installation;
   // The bridge would take Slurm's PMIx server away, and have none to put in its place.
-  if (!situation.bridge_has_pmix && situation.server() == Server::Pmix && !facts.runtime())
-    return {};
+  if (!situation.bridge_pmix && situation.server() == Server::Pmix && !facts.runtime()) return {};
   Offer offer;
   offer.for_anything = offer.wire = true;
-  offer.pmix = situation.bridge_has_pmix;
+  offer.pmix = situation.bridge_pmix.has_value();
   offer.pmix_groups = true;
   // A port survives wrappers that close descriptors, but is out of another network's reach.
   offer.by_port = !asks_for_private_network(facts.command);
@@ -74,7 +73,8 @@ Edits Offer::all_edits() const {
 }
 
 bool needs_missing_pmix(const Runtime& runtime, const Situation& situation) {
-  if (situation.bridge_has_pmix) return false;
+  if (situation.bridge_pmix && pmix_can_serve(*situation.bridge_pmix, runtime.pmix.version))
+    return false;
   const auto steering = runtime.family->steer(runtime, situation.installation);
   return steering && steering->client.route == Route::Pmix && !steering->client.shim_fits;
 }
@@ -98,7 +98,7 @@ Offer offer_for(const Facts& facts, const Situation& situation) {
   if (!with_shim && !Client{client.flavor, client.route}.bridgeable()) return {};
   Offer offer;
   offer.pmix = client.route == Route::Pmix && !with_shim;
-  if (offer.pmix && !situation.bridge_has_pmix) return {};
+  if (offer.pmix && !situation.bridge_pmix) return {};
   offer.wire = !offer.pmix;
   offer.pmix_groups = !facts.session_call.empty();
   // The shared store would take files for each other world.

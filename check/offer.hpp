@@ -29,7 +29,13 @@ struct Offer {
   }
 };
 
-// Whether only PMIx would lead it to the agent, and this build has none.
+// A client before 3.2 crashes a server of 6.0 or 6.1 (register_info in gds_hash.c). From the hash
+// store of 3.2 it gets no other node's data (pmix_server_get in pmix_server_get.c).
+inline bool pmix_can_serve(const Version& server, const Version& client) {
+  return client == unknown_version || client >= Version{3, 2} || (server[0] != 3 && server[0] != 6);
+}
+
+// Whether only PMIx would lead it to the agent, and this build has none that can serve it.
 bool needs_missing_pmix(const Runtime& runtime, const Situation& situation);
 
 // Every flavor if no MPI is in sight. Empty if the program's runtime cannot be led to the agent.

@@ -152,7 +152,8 @@ class Planner {
       Message& message = plan.on_slurm.emplace_back(finding.message(Action::Refused));
       if (repairs() && finding.repair == Repair::Bridge && plan_.offer.empty()) {
         message.evidence.emplace_back(
-            lacks_pmix() ? "This mpi-check was built without PMIx, so it cannot repair that."
+            lacks_pmix() ? "mpi-check cannot fix this, because it was built without a PMIx library "
+                           "that suits the program."
                          : "mpi-check cannot fix this, because it cannot replace the program's "
                            "start-up (PMI) library.");
       }

@@ -17,7 +17,8 @@ Situation Situation::on_this_node(const Environment& env, const Installation& in
   situation.installed_types = installed_mpi_types(plugin_folders);
   situation.slurm_release = installed_release(plugin_folders);
   situation.installation = installation;
-  situation.bridge_has_pmix = MPI_CHECK_HAS_PMIX;
+  constexpr std::string_view pmix = MPI_CHECK_PMIX_VERSION;
+  situation.bridge_pmix = pmix.empty() ? std::nullopt : std::optional(parse_version(pmix));
   return situation;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/version.hpp"
 #include "check/pmi.hpp"
 #include "check/site/node_facts.hpp"
 #include "launch/installation.hpp"
@@ -22,8 +23,8 @@ struct Situation {
   std::optional<int> tree_width;  // TreeWidth in slurm.conf
   std::string site_fence;         // PMIxCollFence in mpi.conf
   Installation installation;
-  bool bridge_has_pmix = true;  // unless it was built without
-  Ticket ticket;                // of the task, at a launch
+  std::optional<Version> bridge_pmix = Version{5};  // the one that it was built with, if any
+  Ticket ticket;                                    // of the task, at a launch
 
   // Everything but the layout. The type is the one that the environment names.
   static Situation on_this_node(const Environment& env, const Installation& installation);

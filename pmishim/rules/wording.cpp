@@ -305,14 +305,23 @@ Message stranger_to_family() {
           "Start both with one srun, as in `srun ./a : ./b`, or let one spawn the other."};
 }
 
+Message pmix_too_old(const Version& client, const Version& server) {
+  return {Kind::NotServed,
+          Severity::Error,
+          "a rank cannot start MPI, because its PMIx library is too old for that of mpi-check",
+          {fmt::format("The program has PMIx {} and mpi-check has {}.", fmt::join(client, "."),
+                       fmt::join(server, "."))},
+          "Use --mpi=pmix --mpi-check=off, or ask your admin to build mpi-check with PMIx 4 or 5."};
+}
+
 Message other_group_format(const Version& client, const Version& server) {
   return {Kind::NotServed,
           Severity::Error,
           "a rank tried to make a communicator from a group, which fails because the program and "
           "mpi-check have incompatible versions of the PMIx library",
-          {fmt::format(
-              "The program has PMIx {} and mpi-check has {}. The data format changed in 4.2.4.",
-              fmt::join(client, "."), fmt::join(server, "."))},
+          {fmt::format("The program has PMIx {} and mpi-check has {}. The data format changed in "
+                       "4.2.4 and in 6.0.",
+                       fmt::join(client, "."), fmt::join(server, "."))},
           "Use the MPI's own mpirun, or ask your admin to build mpi-check with the program's "
           "version of PMIx."};
 }

@@ -37,5 +37,5 @@ def test_without_pmix_open_mpi_keeps_slurms_server_or_is_told(prefix, shop):
         for command in (program, script):
             assert_world(cluster.run("srun", "-N1", "-n4", "--mpi=pmix", "--mpi-check=bridge", command))
         result = cluster.run("srun", *UNEVEN, "--mpi=none", "--mpi-check", program)
-        assert result.returncode == 1 and "built without PMIx" in result.stderr, shown(result)
+        assert result.returncode == 1 and "built without a PMIx" in result.stderr, shown(result)
         assert "This works: srun -N2 -n4 --mpi=pmix" in result.stderr, shown(result)

@@ -79,7 +79,7 @@ BOOST_AUTO_TEST_CASE(a_build_without_pmix_takes_no_server_away) {
   script.opaque = true;
   const auto plan = [](const Facts& facts, Server server) {
     Situation situation = two_nodes(server);
-    situation.bridge_has_pmix = false;
+    situation.bridge_pmix.reset();
     return plan_for(facts, situation, {Mode::Bridge, true});
   };
   const Facts open_mpi = facts_with(open_mpi_family, {pmix});
@@ -88,6 +88,15 @@ BOOST_AUTO_TEST_CASE(a_build_without_pmix_takes_no_server_away) {
   BOOST_TEST((plan(script, Server::Pmix).need == Need::Slurm));
   const Offer offer = plan(script, Server::None).offer;
   BOOST_TEST((offer.wire && !offer.pmix));
+}
+
+BOOST_AUTO_TEST_CASE(pmix_6_is_kept_from_the_clients_that_crash_it) {
+  Facts facts = facts_with(open_mpi_family, {pmix});
+  Situation situation = two_nodes(Server::Pmix);
+  situation.bridge_pmix = Version{6, 1};
+  BOOST_TEST((plan_for(facts, situation, {Mode::Fix, true}).need == Need::Either));
+  facts.runtimes[0].pmix.version = {3, 1};
+  BOOST_TEST((plan_for(facts, situation, {Mode::Fix, true}).need == Need::Slurm));
 }
 
 BOOST_AUTO_TEST_CASE(every_plan_keeps_the_promise) {

@@ -10,12 +10,17 @@
 #include "base/local_socket.hpp"
 #include "base/socket_owner.hpp"
 #include "base/tcp.hpp"
+#include "check/offer.hpp"
 #include "pmishim/agent/services/pmix/calls.hpp"
 #include "pmishim/agent/services/pmix/fetcher.hpp"
 #include "pmishim/agent/socket_hooks.hpp"
+#include "pmishim/rules/wording.hpp"
 
 namespace mpicheck::agent {
 namespace {
+
+using release::group_format;
+using release::GroupFormat;
 
 struct Greeting {
   int rank = -1;
@@ -77,6 +82,9 @@ void PmixDoor::greet(Fd socket) {
   }
   if (!node.sessions().is_local(rank)) return;
   if (context_.trace) context_.trace(fmt::format("rank {} asks: PMIx init", rank));
+  if (!pmix_can_serve(release::version(), greeting.version)) {
+    return node.notice(rules::wording::pmix_too_old(greeting.version, release::version()));
+  }
   notice_hang_ups();  // of the task's last program
   // An MPI with a PMIx of its own may share its process with a library that has another. But
   // libpmix answers a whole job as it would its last caller (nptr->compat in PMIx 4.2.2's
@@ -97,9 +105,8 @@ void PmixDoor::greet(Fd socket) {
   hang_up.data.u64 = id;
   epoll_ctl(hang_ups_.get(), EPOLL_CTL_ADD, client.socket.get(), &hang_up);
   hold(socket.get(), true);
-  if (expects_groups_ && release::version() >= Version{4} &&
-      release::names_group_members(greeting.version) &&
-      !release::names_group_members(release::version())) {
+  if (expects_groups_ && group_format(greeting.version) == GroupFormat::WithMembers &&
+      group_format(release::version()) == GroupFormat::Plain) {
     auto [ours, theirs] = socket_pair();
     send_without_delay(socket.get());
     client.interpreter =
@@ -137,8 +144,7 @@ bool PmixDoor::has_client_before(const Version& version) const {
 std::optional<Version> PmixDoor::client_of_other_group_format() const {
   for (const auto& [id, client] : clients_) {
     if (client.version >= Version{4} && !client.interpreter &&
-        release::names_group_members(client.version) !=
-            release::names_group_members(release::version())) {
+        group_format(client.version) != group_format(release::version())) {
       return client.version;
     }
   }

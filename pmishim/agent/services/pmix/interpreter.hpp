@@ -1,5 +1,5 @@
-// Stands between a client of PMIx 4.2.4 or later and an older libpmix, so that they can make
-// groups; see release::names_group_members. All else passes unchanged.
+// Stands between a client of PMIx 4.2.4 to 5 and an older libpmix, so that they can make
+// groups; see release::GroupFormat. All else passes unchanged.
 #pragma once
 
 #include <map>

@@ -68,7 +68,7 @@ void start_pmix_server(pmix_server_module_t& upcalls, const std::string& job,
   infos.add(PMIX_HOSTNAME, node_name);
   infos.add(PMIX_SERVER_TMPDIR, folder);
   infos.add(PMIX_SYSTEM_TMPDIR, folder);
-  infos.flag(release::share_topology);
+  if (const char* key = release::share_topology) infos.flag(key);
   check_pmix(PMIx_server_init(&upcalls, infos.data(), infos.size()), "PMIx_server_init");
 }
 
@@ -109,7 +109,7 @@ void register_pmix_job(const Context& context, const std::string& folder) {
   }
   const std::string mapping = wire::format_mapping(roster.node_of_rank);
   if (!mapping.empty()) infos.add(PMIX_ANL_MAP, mapping);  // MPICH up to 4.2 asks for it.
-  if (has(roster.appnum_of_rank, 1) || context.birth()) {
+  if (has(roster.appnum_of_rank, 1) || context.birth() || release::describes_each_rank) {
     add_each_rank(infos, roster, context);
   } else {
     infos.number(PMIX_APPNUM, 0);

@@ -52,10 +52,14 @@ inline void serve_groups(pmix_server_module_t& upcalls, pmix_server_grp_fn_t upc
   upcalls.group = upcall;
 }
 #else
-constexpr const char* share_topology = PMIX_HWLOC_SHARE_TOPO;
+// Asked to share a topology that nobody has given it, 3.2.3 crashes (pmix_hwloc_get_topology).
+constexpr const char* share_topology = nullptr;
 template <typename Upcall>
 void serve_groups(pmix_server_module_t& /*upcalls*/, Upcall /*upcall*/) {}
 #endif
+
+// From a server of PMIx 3, a later client does not take the job's program number for its own.
+constexpr bool describes_each_rank = PMIX_VERSION_MAJOR < 4;
 
 // PMIx 3 would also listen on a Unix socket, which the agent does not keep.
 constexpr const char* transports = "^usock";
@@ -65,10 +69,18 @@ constexpr const char* transports = "^usock";
 constexpr bool has_shared_store = PMIX_VERSION_MAJOR == 4;
 constexpr const char* shared_stores = "^ds12,shmem";
 
-// From 4.2.4 on, the answer to a construct and the request for a destruct name the group's members,
-// and neither end allows for the other's format (pmix_client_group.c).
-inline bool names_group_members(const Version& pmix) {
-  return pmix >= Version{4, 2, 4};
+// The messages that make and end a group have changed twice, and neither end allows for the other's
+// format (pmix_client_group.c).
+enum class GroupFormat {
+  None,
+  Plain,
+  WithMembers,  // from 4.2.4 on, in the answer to a construct and the request for a destruct
+  WithInfos,    // from 6.0 on
+};
+inline GroupFormat group_format(const Version& pmix) {
+  if (pmix < Version{4}) return GroupFormat::None;
+  if (pmix < Version{4, 2, 4}) return GroupFormat::Plain;
+  return pmix < Version{6} ? GroupFormat::WithMembers : GroupFormat::WithInfos;
 }
 
 }  // namespace mpicheck::agent::release

@@ -13,9 +13,9 @@ enum pmix_group_operation_t { PMIX_GROUP_CONSTRUCT, PMIX_GROUP_DESTRUCT };
 #define PMIX_GROUP_ENDPT_DATA "pmix.grp.endpt"
 #define PMIX_GROUP_LOCAL_ONLY "pmix.grp.lcl"
 #define PMIX_GROUP_MEMBERSHIP "pmix.grp.mbrs"
-// Nor has it these codes.
-#define PMIX_ERR_DUPLICATE_KEY PMIX_EXISTS
-#define PMIX_ERR_JOB_FAILED_TO_LAUNCH PMIX_ERROR
+// Nor has it these codes, which later clients know.
+#define PMIX_ERR_DUPLICATE_KEY (-53)
+#define PMIX_ERR_JOB_FAILED_TO_LAUNCH (-181)
 #endif
 
 namespace mpicheck::agent::release {

@@ -17,6 +17,7 @@ from harness.mpis import Program, Workshop, conda_prefix, environment_for, flags
 BRIDGE = "--mpi-check=bridge"
 # Each MPI with the types under which plain Slurm runs it on an even layout.
 MPIS = {"mpich": ["pmi2"], "mpich-3.2": ["pmi2"], "mpich-4.3": ["pmi2"], "mpich-5.0": ["pmi2"],
+        "mvapich-4.1": ["pmi2"],
         "openmpi": ["pmix"], "openmpi-4.0": ["pmix"], "openmpi-5.0": ["pmix"],
         "intel-2021": ["pmi2", "pmix"]}
 Medians = dict[str, dict[str, float]]
@@ -184,6 +185,21 @@ def check(bench: Bench) -> None:
     bench.cluster.set_plugstack()
 
 
+def scripts(prefix: Path, rounds: int) -> None:
+    heading("A script without MPI", "Nodes", "Off", "Under `default=fix`", "Asked")
+    with Cluster(prefix, 16) as cluster:
+        cluster.set_plugstack("default=fix")
+        script = cluster.script("serial.sh", "true")
+        for nodes in (1, 16):
+            options = {"off": ["--mpi-check=off"], "default": [], "ours": ["--mpi-check"]}
+            times = Bench(cluster, 5 * rounds).race(
+                {name: ["srun", f"-N{nodes}", f"-n{nodes}", *more, script] for name, more in options.items()},
+                nodes=nodes)
+            off = times.pop("off")["wall"]
+            row(str(nodes), f"{off:.1f}", *(f"{one['wall']:.1f} ({one['wall'] / off:.0%})"
+                                            for one in times.values()))
+
+
 def wide(prefix: Path, rounds: int) -> None:
     heading("64 nodes", *WIRE_UP_COLUMNS)
     with Cluster(prefix, 64) as cluster:
@@ -207,7 +223,7 @@ def simulated(programs: Path, prefix: Path) -> None:
 def main() -> None:
     on_four_nodes = {part.__name__: part for part in
                      (wire_up, other_clients, mpi_init, hardware, spawn, check)}
-    everything = [*on_four_nodes, "wide", "simulated"]
+    everything = [*on_four_nodes, "scripts", "wide", "simulated"]
     parser = argparse.ArgumentParser(prog="benchmark.sh", description=__doc__)
     parser.add_argument("--prefix", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
@@ -223,6 +239,8 @@ def main() -> None:
                 on_four_nodes[name](bench)
     if options.chart and bench.bars:
         options.chart.write_text(draw_chart(bench.bars))
+    if "scripts" in parts:
+        scripts(options.prefix, options.rounds)
     if "wide" in parts:
         wide(options.prefix, options.rounds)
     if "simulated" in parts:

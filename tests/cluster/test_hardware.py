@@ -104,19 +104,21 @@ def test_in_a_container(cluster, shop, options):
              *options, image, containers.PROGRAMS / probe(shop).name]
     seen, found = hardware(cluster, "--mpi-check", *words)
     own, _ = hardware(cluster, "--mpi=pmi2", probe(shop))
-    objects = re.compile(r'<object type="(\w+)"(?: os_index="\d+")?( cpuset="\S+"| name="\S+"| pci_busid="\S+")?')
+    objects = re.compile(r'<object type="(\w+)"(?: os_index="\d+")?'
+                         r'( cpuset="\S+"| name="\S+"| pci_busid="\S+")?')
     assert all(found) and objects.findall(seen[0]) == objects.findall(own[0])
 
 
 @pytest.mark.parametrize("mpi", ["mpich", "mpich-4.3"])
 @pytest.mark.parametrize("finder", ["exit 1", "echo '<?xml half'; kill -SEGV $$"])
 def test_without_the_finder_each_rank_looks_for_itself(cluster, shop, private, mpi, finder):
-    with cluster.mounted(["n1"], "--bind", cluster.script("finder.sh", finder), private / "mpi-check-topology"):
+    broken = cluster.script("finder.sh", finder)
+    with cluster.mounted(["n1"], "--bind", broken, private / "mpi-check-topology"):
         assert_world(cluster.run("srun", "-wn1", f"-n{RANKS}", "--mpi-check", shop.program(mpi).path))
 
 
 @pytest.mark.parametrize("mpi", ["mpich", "mpich-4.3"])
-def test_the_ranks_need_none_of_the_nodes_files(cluster, shop, mpi):
+def test_the_nodes_files_are_read_once(cluster, shop, mpi):
     """The first reader of a pipe would take all that it has, and the others would hang."""
     root = wide_node(shop.folder / "read-once")
     pipe = root / "sys/devices/system/node/node7/distance"

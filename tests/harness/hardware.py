@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import Iterable, Mapping
 
 PACKAGES, DOMAINS, CORES = 2, 8, 128  # Each core has two threads, numbered as Linux numbers them.
+# Level, type, KiB, and the cores that share it.
+CACHES = ((1, "Data", 32, 1), (1, "Instruction", 32, 1), (2, "Unified", 512, 1), (3, "Unified", 32768, 8))
 
 
 def _mask(cores: Iterable[int]) -> str:
@@ -33,8 +35,7 @@ def wide_node(root: Path) -> Path:
             "core_id": core, "physical_package_id": core * PACKAGES // CORES, "die_id": 0,
             "core_cpus": _mask([core]), "thread_siblings": _mask([core]),
             "package_cpus": package, "core_siblings": package, "die_cpus": package})
-        for index, (level, kind, size, shared) in enumerate(
-                [(1, "Data", 32, 1), (1, "Instruction", 32, 1), (2, "Unified", 512, 1), (3, "Unified", 32768, 8)]):
+        for index, (level, kind, size, shared) in enumerate(CACHES):
             _write(cpus / f"cpu{cpu}/cache/index{index}", {
                 "level": level, "type": kind, "size": f"{size}K", "shared_cpu_map": _around(core, shared),
                 "coherency_line_size": 64, "number_of_sets": size * 2, "physical_line_partition": 1})

@@ -61,8 +61,9 @@ bool holds(pid_t process, const Words& wanted) {
   Words links;
   for (const std::string& fd : matching_files("/proc/" + std::to_string(process) + "/fd/*")) {
     std::array<char, 64> target{};
-    if (readlink(fd.c_str(), target.data(), target.size() - 1) > 0)
+    if (readlink(fd.c_str(), target.data(), target.size() - 1) > 0) {
       links.emplace_back(target.data());
+    }
   }
   return !any(wanted, [&](const std::string& link) { return !has(links, link); });
 }

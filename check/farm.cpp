@@ -14,8 +14,9 @@ std::string sign_of_farm(const Facts& facts, const Assessment& assessment,
   if (!facts.target.separate_work.empty()) return facts.target.separate_work;
   // Weaker signs count only where plain Slurm does run the copies.
   if (assessment.outcome != Outcome::RunsAlone) return "";
-  if (ticket.mixed && ticket.reach != Reach::Meeting)
+  if (ticket.mixed && ticket.reach != Reach::Meeting) {
     return "srun was given several programs (a heterogeneous step)";
+  }
   return facts.reads_task_number ? facts.target.label + " uses SLURM_PROCID" : "";
 }
 

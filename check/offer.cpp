@@ -73,8 +73,9 @@ Edits Offer::all_edits() const {
 }
 
 bool needs_missing_pmix(const Runtime& runtime, const Situation& situation) {
-  if (situation.bridge_pmix && pmix_can_serve(*situation.bridge_pmix, runtime.pmix.version))
+  if (situation.bridge_pmix && pmix_can_serve(*situation.bridge_pmix, runtime.pmix.version)) {
     return false;
+  }
   const auto steering = runtime.family->steer(runtime, situation.installation);
   return steering && steering->client.route == Route::Pmix && !steering->client.shim_fits;
 }

@@ -13,8 +13,6 @@ struct Scope {
   std::optional<Words> partitions, accounts, users;
   Mode otherwise = Mode::Off;  // for the other jobs; at most Warn, which needs no hub
 
-  bool is_everyone() const { return !partitions && !accounts && !users; }
-
   // By a task's variables, since srun learns a new job's partition too late. All components of a
   // heterogeneous job go by the first.
   Mode mode_for(const Environment& env, Mode inside) const {
@@ -23,7 +21,7 @@ struct Scope {
              has(*names, lower(env.find(variable + "_HET_GROUP_0").value_or(env.get(variable))));
     };
     return admits(partitions, "SLURM_JOB_PARTITION") && admits(accounts, "SLURM_JOB_ACCOUNT") &&
-                   admits(users, "SLURM_JOB_USER")
+                   (admits(users, "SLURM_JOB_USER") || admits(users, "SLURM_JOB_UID"))
                ? inside
                : otherwise;
   }

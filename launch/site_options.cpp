@@ -55,6 +55,7 @@ bool take(SiteOptions& site, const std::string& key, const std::string& value) {
     add_names(site, site.scope.accounts, key, value);
   } else if (one_of(key, {"users", "user"})) {
     add_names(site, site.scope.users, key, value);
+    extend(site.users_as_typed, split(value, ",\""));
   } else if (key == "exempt") {
     add_exemptions(site, value);
   } else if (key == "mute") {
@@ -75,6 +76,7 @@ bool take(SiteOptions& site, const std::string& key, const std::string& value) {
 
 SiteOptions SiteOptions::parse(const Words& arguments) {
   SiteOptions site;
+  bool lost_a_limit = false;
   for (const std::string& typed : arguments) {
     const std::string argument(trim(typed));
     const size_t equals = std::min(argument.find('='), argument.size());
@@ -82,12 +84,18 @@ SiteOptions SiteOptions::parse(const Words& arguments) {
     if (argument.empty() || take(site, lower(argument.substr(0, equals)), value)) continue;
     site.errors.push_back("unknown argument \"" + printable(argument) +
                           "\" in plugstack.conf; see man spank_mpi_check");
+    // As a misspelt partitions=, accounts=, users= or exempt= would begin.
+    if (!starts_with_any(lower(argument), {"pa", "ac", "us", "ex"})) continue;
+    site.errors.back() += ". It may be meant to limit the default, so no job gets that";
+    lost_a_limit = true;
   }
+  if (lost_a_limit) site.scope.users.emplace();
   return site;
 }
 
 // A program may be installed on the nodes alone. A file that is here and cannot run is only input.
-bool SiteOptions::exempts(const Words& words, const Environment& env) const {
+bool SiteOptions::exempts(const Words& words, const Environment& env,
+                          const std::string& folder) const {
   const auto matches = [this](const std::string& path) {
     return any(exempt, [&](const std::string& pattern) {
       return fnmatch(pattern.c_str(), path.c_str(), FNM_LEADING_DIR) == 0;
@@ -95,7 +103,11 @@ bool SiteOptions::exempts(const Words& words, const Environment& env) const {
   };
   for (size_t index = 0; !exempt.empty() && index < std::min(words.size(), most_words); ++index) {
     const std::string& word = words[index];
-    const std::string path = contains(word, "/") ? word : resolve_like_shell(word, env);
+    const bool is_in_folder = !folder.empty() && !starts_with(word, "/") &&
+                              (contains(word, "/") || exists(join({folder, word}, "/")));
+    const std::string path = is_in_folder          ? join({folder, word}, "/")
+                             : contains(word, "/") ? word
+                                                   : resolve_like_shell(word, env);
     const bool is_input = exists(path) && (access(path.c_str(), X_OK) != 0 || exists(path + "/."));
     if (!starts_with(word, "-") && !path.empty() && !is_input &&
         (matches(path) || matches(real_path(path)))) {

@@ -13,12 +13,13 @@ struct SiteOptions {
   Manner manner;
   bool always_prolog_safe = false;
   bool syslog = false;
+  Words users_as_typed;
   Words errors;  // a bad argument is named here and otherwise ignored
 
   static SiteOptions parse(const Words& arguments);
 
   // Whether one of these words of a command is such a program.
-  bool exempts(const Words& words, const Environment& env) const;
+  bool exempts(const Words& words, const Environment& env, const std::string& folder = "") const;
 };
 
 }  // namespace mpicheck

@@ -45,7 +45,7 @@ enum class Reach : uint8_t {
 struct Ticket {
   // From srun.
   Mode mode = Mode::Off;
-  bool asked = false;        // by the user, rather than by the site's default
+  bool asked = false;        // for this step, rather than by the site's default
   bool typed_none = false;   // the user typed --mpi=none
   bool multi_prog = false;   // --multi-prog
   bool own_input = false;    // --input gives each task or node a file of its own

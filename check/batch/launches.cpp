@@ -149,15 +149,17 @@ void read_mpirun(Launch& launch, const Segment& segment) {
 
 Words doubts_about(const Call& call, const Segment& segment) {
   Words doubts;
-  for (const std::string& change : call.unseen_changes)
+  for (const std::string& change : call.unseen_changes) {
     doubts.push_back(change + " was not run, and may change the libraries");
+  }
   for (const auto& [name, line] : call.doubted_variables) {
     const bool matters = name == type_variable   ? !segment.option({"mpi"})
                          : name == mode_variable ? !segment.option({"mpi-check"})
                                                  : can_change_facts(name);
-    if (matters)
+    if (matters) {
       doubts.push_back(fmt::format(
           "line {} changes {} in a way that is known only when the script runs", line, name));
+    }
   }
   return doubts;
 }

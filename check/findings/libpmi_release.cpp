@@ -32,8 +32,9 @@ std::optional<std::string> libpmi_obstacle(const Facts& facts, const Situation& 
     return std::nullopt;
   }
   const int age = month_of(situation.slurm_release) - month_of(library.release);
-  if (age < 0 || age > months_answered)
+  if (age < 0 || age > months_answered) {
     return "This cluster's srun cannot talk to a library of that release.";
+  }
   // It must load an auth plugin, and takes only its own release's (src/common/plugin.c:139 in
   // 22.05.8).
   if (situation.sets_plugin_dir) {

@@ -42,9 +42,10 @@ void pmi_mismatch(const Launch& launch, Findings& out) {
   finding.evidence = {launch.attempt.runs_alone
                           ? "Without a fix, each task would run alone as rank 0 of 1."
                           : "Without a fix, the program would abort as it starts."};
-  if (!launch.facts.calls_init)
+  if (!launch.facts.calls_init) {
     finding.evidence = {
         "This may be harmless, because no call that starts MPI was found in the program."};
+  }
 
   const std::string named = launch.env.get("I_MPI_PMI_LIBRARY");
   if (runtime.forced || !runtime.forced_problem.empty()) {

@@ -62,8 +62,9 @@ Inspection Inspector::inspect(const launch::Ask& ask, pid_t task) {
   if (Offer& offer = result.plan.offer; offer.for_anything) offer.passage = passage_for(ask);
   if (tasks_are_contained()) avoid_container_faults(result.plan, ask, situation.server(), getuid());
   const Plan& plan = result.plan;
-  if (plan.need == Need::Either || plan.need == Need::Bridge)
+  if (plan.need == Need::Either || plan.need == Need::Bridge) {
     result.view = View::of_task(task, facts, plan.offer, ask.env);
+  }
   result.summary = fmt::format("{} is {} under --mpi={} and mode {}; it needs {}", facts.subject(),
                                name_of(assessment.verdict), situation.served,
                                name_of(ask.ticket.mode), describe(plan.need));

@@ -76,15 +76,32 @@ Words mistakes_in(const SiteOptions& site, const SlurmConf& conf) {
   return mistakes;
 }
 
+// This command is static, and so cannot ask the site's directory itself.
+Words unknown_users(const SiteOptions& site) {
+  const auto is_unknown = [](const std::string& name) {
+    const Captured answer = capture({"/usr/bin/getent", "passwd", "--", name}, {}, 5000);
+    return answer.finished && answer.exit_code == 2;
+  };
+  Words mistakes;
+  for (const std::string& name : site.users_as_typed) {
+    if (is_unknown(name) && is_unknown(lower(name))) {
+      mistakes.push_back("users= names \"" + printable(name) + "\", whom this node does not know");
+    }
+  }
+  return mistakes;
+}
+
 // False if the plugin is not enabled.
-bool check_plugin(const SlurmConf& conf, const Words& folders, Report& out) {
+bool check_plugin(const SlurmConf& conf, const Words& folders, Purpose purpose, Report& out) {
   const std::vector<PluginLine> lines = our_plugstack_lines(conf.plugstack_path());
   size_t read = 0;
   for (const PluginLine& line : lines) {
     Words problems = {line.obstacle};
     if (line.obstacle.empty()) {
       check_plugin_file(line, folders, out);
-      problems = mistakes_in(SiteOptions::parse(line.arguments()), conf);
+      const SiteOptions site = SiteOptions::parse(line.arguments());
+      problems = mistakes_in(site, conf);
+      if (purpose != Purpose::Draining) extend(problems, unknown_users(site));
       if (++read > 1) problems.emplace_back("the plugin is listed twice");
     }
     for (const std::string& problem : problems) {
@@ -266,7 +283,7 @@ Findings check_node(const Environment& env, const Installation& installation, Pu
                    {"SLURM_CONF=" + env.get("SLURM_CONF")},
                    "Set SLURM_CONF to its path."});
   } else {
-    enabled = check_plugin(conf, folders, report);
+    enabled = check_plugin(conf, folders, purpose, report);
     check_scripts(conf, installed_release(folders), report);
   }
   check_mpi_plugins(conf, folders, report);

@@ -47,7 +47,10 @@ int task_prolog(Environment env) {
   command.insert(command.begin(),
                  env.find(handoff::program).value_or(env.get(handoff::shown_program)));
   if (command[0].empty() || env.number("SLURM_PROCID", 0) != 0) return fine;
-  if (Ticket::from(env).mode != Mode::Off) return fine;  // The step's own check speaks.
+  // The step's own check speaks, or has been turned off for it.
+  if (const Ticket ticket = Ticket::from(env); ticket.mode != Mode::Off || ticket.asked) {
+    return fine;
+  }
   restore_preload(env);
   for (const std::string& line :
        split(check_command(command, env, "SLURM_STEP_TASKS_PER_NODE").report, "\n")) {

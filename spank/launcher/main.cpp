@@ -54,8 +54,9 @@ void check_and_watch(Task& task, const Step& step) {
   const auto for_agent = [&] { return ledger && ticket.doorbell_fd >= 0 ? &*ledger : nullptr; };
   try {
     if (ticket.ledger_fd >= 0) ledger.emplace(Fd(ticket.ledger_fd));
-    if (ledger && watcher::has_log_duty({ticket, task.command}, task.env, step))
+    if (ledger && watcher::has_log_duty({ticket, task.command}, task.env, step)) {
       ledger->logbook().take_duty();
+    }
     if (ticket.mode > Mode::Warn || ticket.speaks) check(task, step, for_agent());
   } catch (const std::exception& error) {
     if (ticket.is_spawned()) throw;  // Without its parent, it might do the parent's work again.

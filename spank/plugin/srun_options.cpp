@@ -32,6 +32,7 @@ SrunOptions SrunOptions::parse(const Words& words, const Environment& env) {
   options.no_kill = env.has("SLURM_NO_KILL") && turns_no_kill_on(env.get("SLURM_NO_KILL"));
   options.ignores_bad_exit = env.number("SLURM_KILL_BAD_EXIT", 1) == 0;
   options.own_input = differs_by_task(env.get("SLURM_STDINMODE"));
+  options.folder = env.get("SLURM_WORKING_DIR");
   for (size_t index = 0; index < words.size(); ++index) {
     const std::string& word = words[index];
     const std::string name = word.substr(0, word.find('='));
@@ -48,6 +49,11 @@ SrunOptions SrunOptions::parse(const Words& words, const Environment& env) {
       const bool is_apart = word == "-i" || (word == name && starts_with(word, "--"));
       options.own_input =
           differs_by_task(is_apart && index + 1 < words.size() ? words[index + 1] : word);
+    }
+    if (word == "-D" || abbreviates("--chdir", "--chd")) {
+      options.folder = word == name && index + 1 < words.size() ? words[index + 1] : value;
+    } else if (starts_with(word, "-D")) {
+      options.folder = word.substr(2);
     }
     options.ignores_signals |= abbreviates("--ignore-signals", "--ig");
     options.pty |= abbreviates("--pty", "--pt");

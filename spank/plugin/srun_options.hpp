@@ -7,6 +7,7 @@ namespace mpicheck::plugin {
 
 struct SrunOptions {
   std::optional<std::string> mpi;
+  std::string folder;  // --chdir
   bool multi_prog = false;
   bool external_launcher = false;
   bool own_input = false;  // as in --input=case%t.in

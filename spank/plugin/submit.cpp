@@ -82,8 +82,9 @@ void choose_mode(Ticket& ticket, std::optional<Mode> users, const Words& words,
                  const Environment& env) {
   const SiteOptions& site = state().site;
   const bool is_exempt =
-      !users && !words.empty() && site.exempts({words.begin() + 1, words.end()}, env);
-  ticket.asked = users.has_value();
+      !users && !words.empty() &&
+      site.exempts({words.begin() + 1, words.end()}, env, typed_options(words, env).folder);
+  ticket.asked = users.has_value() || is_exempt;
   ticket.set_mode(users.value_or(is_exempt ? Mode::Off : site.default_mode));
   ticket.scope = users || is_exempt ? Scope{} : site.scope;
 }
@@ -128,8 +129,8 @@ void wrap_multi_prog(spank_t spank) {
   argv.slots[1] = strdup(prefix_commands(argv.slots[1], launcher).c_str());
 }
 
-// As srun exits. It calls no hook of ours then, unless it has come as far as a job. Without a job,
-// there is nothing to hold against the default's scope.
+// As srun exits. It calls no hook of ours then, unless it has come as far as a job. Outside an
+// allocation there is nothing to hold against the default's scope.
 void look_at_type() noexcept try {
   if (state().has_launched || getpid() != state().srun) return;
   const Environment env = Environment::current();
@@ -140,8 +141,7 @@ void look_at_type() noexcept try {
   choose_mode(ticket, state().typed_mode ? state().typed_mode : parse_mode(env.get(mode_variable)),
               words, env);
   recover_from_missing_type(typed_options(words, env).mpi.value_or(state().type_variable), optind,
-                            ticket.scope.is_everyone() ? ticket.mode : ticket.scope.otherwise,
-                            ticket.manner);
+                            ticket.scope.mode_for(env, ticket.mode), ticket.manner);
 } catch (const std::exception&) {
   return;  // Slurm's own error stands.
 }

@@ -27,6 +27,17 @@ bool serves_ranks(const ElfFile& file) {
              [&](const char* symbol) { return file.defines(symbol); });
 }
 
+// A library of data alone, such as libicudata, has no code. Nor has a file that is only being read.
+void add_needed(std::vector<Object>& objects, const std::vector<Object>& without_code) {
+  for (const Object& object : without_code) {
+    const auto is_it = [&](const Object& known) { return known.elf == object.elf; };
+    const auto needs_it = [&](const Object& user) {
+      return any(user.elf->needed(), [&](std::string_view name) { return name == object.name; });
+    };
+    if (!any(objects, is_it) && any(objects, needs_it)) objects.push_back(object);
+  }
+}
+
 // Otherwise the loader is still at work, and the next look will see more.
 bool is_whole(const std::vector<Object>& objects) {
   return !any(objects, [&](const Object& user) {
@@ -73,15 +84,20 @@ std::optional<Image> Sighter::look_at(pid_t process) {
   if (files_.size() > most_files) files_.clear();
 
   std::vector<Object> objects(1);
+  std::vector<Object> without_code;
   for (const std::string& line : split(maps, "\n")) {
     const size_t slash = line.find('/');
     const Words columns = split(line.substr(0, slash), " ");
-    if (slash == std::string::npos || columns.size() < 5 || !contains(columns[1], "x")) continue;
+    if (slash == std::string::npos || columns.size() < 5) continue;
     const std::string path = line.substr(slash);
+    const bool is_code = contains(columns[1], "x");
+    if (!is_code && !(contains(base_name(path), ".so") && to_number(columns[2], 16) == 0)) continue;
     const Object& object = open(columns[3] + columns[4] + path, path, root);
     const auto is_known = [&](const Object& known) { return known.elf == object.elf; };
     if (!object.elf->good() || any(objects, is_known)) continue;
-    if (path == program) {
+    if (!is_code) {
+      without_code.push_back(object);
+    } else if (path == program) {
       objects[0] = {program, object.path, object.elf};
     } else {
       objects.push_back(object);
@@ -93,6 +109,7 @@ std::optional<Image> Sighter::look_at(pid_t process) {
       env.has("LD_TRACE_LOADED_OBJECTS")) {
     return std::nullopt;
   }
+  add_needed(objects, without_code);
   const bool has_mpi =
       any(objects, [](const Object& object) { return serves_ranks(*object.elf); }) ||
       may_embed_pmi(*objects[0].elf);

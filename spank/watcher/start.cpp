@@ -23,8 +23,9 @@ int watched_node(const Layout& layout) {
 bool has_log_duty(const Brief& brief, const Environment& env, const Step& step) {
   const Ticket& ticket = brief.ticket;
   if (!ticket.syslog) return false;
-  if (ticket.mixed || step.layout.tasks() == 1 || step.rank != step.local_ranks.front())
+  if (ticket.mixed || step.layout.tasks() == 1 || step.rank != step.local_ranks.front()) {
     return ticket.speaks;
+  }
   return is_opaque(Target::find(brief.command, env)) ? step.node == watched_node(step.layout)
                                                      : ticket.speaks;
 }

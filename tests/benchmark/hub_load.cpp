@@ -40,8 +40,9 @@ class Load {
   }
 
   void fence() {
-    for (io::Channel& link : links_)
+    for (io::Channel& link : links_) {
       link.send(frame(Up(Contribution{{}, std::string(bytes_per_node, 'v')})));
+    }
     await(Release{});
   }
 

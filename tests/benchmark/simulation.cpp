@@ -94,7 +94,7 @@ class Job : rules::Hub::Port {
       for (int local = 0; local < ranks_per_node_; ++local) {
         store::append_record(records, {key_of(node * ranks_per_node_ + local), value});
       }
-      hosts_[node].node->contribute({}, std::move(records));
+      hosts_[node].node->contribute({}, records);
     }
     settle();
   }

@@ -175,6 +175,9 @@ def test_task_prolog(prefix, shop):
         matching = cluster.run("srun", *UNEVEN, "--mpi=pmi2", hello)
         assert_world(matching)
         assert "mpi-check" not in matching.stdout + matching.stderr
+        assert "mpi-check" not in cluster.run("srun", *UNEVEN, "--mpi-check=off", hello).stdout
+        cluster.set_plugstack(f"default=fix exempt={hello} prolog_safe=always")
+        assert "mpi-check" not in cluster.run("srun", *UNEVEN, hello).stdout
         checked = cluster.run("srun", *UNEVEN, "--mpi-check", hello)
         assert_world(checked)
         assert (checked.stdout + checked.stderr).count("[pmi-mismatch]") == 1, shown(checked)

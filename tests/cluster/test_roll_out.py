@@ -43,7 +43,8 @@ def test_audit_changes_nothing_and_the_report_tells_what_fix_would(cluster, shop
     answer = json.loads(report(prefix, "\n".join(log), "--json").stdout)
     jobs = {question: answer[question]["jobs"] for question in answer if "lines" not in question}
     assert jobs == {"separate-copies": 3, "would-be-repaired": 1, "would-be-warned": 2, "would-be-refused": 1,
-                    "not-judged": 1, "matched": 0, "bridged": 0, "refused": 0, "ended": 0}, log
+                    "could-not-work": 1, "not-judged": 1, "matched": 0,
+                    "bridged": 0, "refused": 0, "ended": 0}, log
     assert answer["would-be-repaired"]["programs"] == [
         {"user": "jobuser", "program": str(hello), "jobs": 1, "steps": 1}]
 
@@ -66,6 +67,9 @@ def test_the_report_reads_old_lines_among_others(prefix):
                 "      1       2  Would be repaired under fix", "      1       1  Would be refused under fix",
                 "      1       2    1000         ./a\\x1b[2J"):
         assert row in text.splitlines(), text
+    repeated = report(prefix, f"n1 mpi-check: message repeated 2 times: [ {FIRST_FORMAT}]\n")
+    assert repeated.stdout.startswith("Lines of mpi-check: 1.") and not repeated.stderr
+    assert "zcat" in report(prefix, "\x1f\x8b\n").stderr
     missing = report(prefix, "", "/no/log")
     assert missing.returncode == 2 and "cannot read /no/log: No such file" in missing.stderr
 
@@ -79,6 +83,8 @@ def test_the_report_reads_old_lines_among_others(prefix):
     ("accounts=physics", JOB_USER, ["--account=biology"], None),
     ("partitions= all", JOB_USER, [], "partitions= in plugstack.conf names nothing"),
     ("exempt=/opt/*,{folder}/", JOB_USER, ["nice"], None),
+    ("partitons=all", JOB_USER, [], "no job gets that"),
+    (f"users={JOB_USER}", JOB_USER, [], "bridging"),
     ("exempt={folder}", JOB_USER, ["--mpi-check"], "bridging"),
     ("exempt={folder}x,solver", JOB_USER, [], "bridging"),
 ])
@@ -89,9 +95,18 @@ def test_the_default_for_some_jobs(cluster, hello, scope, user, options, said):
     assert said in result.stderr if said else not result.stderr, shown(result)
 
 
-def test_node_names_a_partition_that_does_not_exist(cluster):
-    cluster.set_plugstack("default=fix partitions=all,gpus")
-    assert 'names "gpus", which slurm.conf does not have' in cluster.run("mpi-check", "node").stdout
+@pytest.mark.parametrize("option", ["-D{}", "-D {}", "--chdir={}", "--chdir {}"])
+def test_an_exempt_program_in_another_folder(cluster, hello, option):
+    cluster.set_plugstack(f"default=fix exempt={hello}")
+    result = cluster.run("srun", *UNEVEN, *option.format(hello.parent).split(), f"./{hello.name}")
+    assert_broken(result)
+    assert not result.stderr, shown(result)
+
+
+def test_node_names_a_partition_or_a_user_that_does_not_exist(cluster):
+    cluster.set_plugstack(f"default=fix partitions=all,gpus users=JobUser,jobusr,{OTHER_USER}")
+    text = cluster.run("mpi-check", "node").stdout
+    assert re.findall(r'(\w+)= names "(\w+)"', text) == [("partitions", "gpus"), ("users", "jobusr")], text
 
 
 def test_muting_and_the_help_address(cluster, hello):
@@ -118,6 +133,11 @@ def test_a_type_that_is_not_installed_is_replaced(cluster, hello, default, optio
     result = cluster.run("srun", *UNEVEN, *options, script, "--mpi=pmix_v3", env=env)
     assert_world(result)
     assert messages(result)[0] == "missing-type", shown(result)
+
+
+def test_a_type_that_is_not_installed_is_replaced_in_the_defaults_partition(cluster, hello):
+    cluster.set_plugstack("default=fix partitions=all otherwise=audit")
+    assert_world(cluster.run("salloc", "--quiet", *UNEVEN, "srun", "--mpi=pmix_v3", hello))
 
 
 def test_a_type_that_is_not_installed_is_named(cluster, hello):

@@ -44,6 +44,16 @@ def test_a_computed_name(cluster, slow, mode, layout):
     assert_one_warning(cluster.run("srun", *layout, script))
 
 
+@pytest.mark.parametrize("mpi", ["mpich", "mpich-4.3", "mpich-5.0", "openmpi-5.0"])
+def test_each_mpi_is_seen(cluster, shop, mpi):
+    """Those of conda-forge need libicudata, a library without code."""
+    source = ("#include <mpi.h>\n#include <unistd.h>\n"
+              "int main(int count, char** words) { sleep(1); return count > 1 && MPI_Init(0, 0); }")
+    program = shop.compile(f"watched/{mpi}", source, *flags_for(mpi))
+    cluster.set_plugstack("default=fix")
+    assert_one_warning(cluster.run("srun", "-N1", "-n2", cluster.script("any.sh", f"$(echo {program})")))
+
+
 def test_an_interpreter_that_loads_mpi_by_name(cluster):
     """Julia and R do as ctypes does here."""
     cluster.set_plugstack("default=fix")

@@ -81,9 +81,10 @@ void Topology::finish(bool has_ended) {
   has_ended ? waitpid(process_, &status, 0) : kill(process_, SIGKILL);
   process_ = 0;
   if (status == 0 && save()) file_ = folder_ + file_name;
-  if (context_.trace)
+  if (context_.trace) {
     context_.trace(file_ ? "the hardware is described once for all ranks"
                          : "the hardware could not be described, so each rank looks for itself");
+  }
   xml_ = std::string();
   for (const OnFile& on_file : std::exchange(waiting_, {})) on_file(file_);
 }

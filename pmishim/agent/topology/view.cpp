@@ -108,10 +108,12 @@ Edits View::edits_for(const std::string& file) const {
   Edits edits;
   if (way == Way::Variables) edits.push_back(Edit::set("HWLOC_XMLFILE", file));
   // Or that root would win over the file (hwloc_topology_load in topology.c of 2.9).
-  if (way == Way::Variables && variables.has("HWLOC_FSROOT"))
+  if (way == Way::Variables && variables.has("HWLOC_FSROOT")) {
     edits.push_back(Edit::set("HWLOC_COMPONENTS", "xml"));
-  if (way == Way::Variables || is_made_up)
+  }
+  if (way == Way::Variables || is_made_up) {
     edits.push_back(Edit::set_default("HWLOC_THISSYSTEM", is_made_up ? "0" : "1"));
+  }
   return edits;
 }
 

@@ -77,7 +77,7 @@ class Node : Brood::Port, Offshoot::Port {
   void await_neighbour(ProcessId id, bool waiting) { sessions_.await_neighbour(id, waiting); }
   void finalize(ProcessId id);
   void hang_up(ProcessId id);
-  void contribute(exchange::Group group, std::string bytes);
+  void contribute(exchange::Group group, std::string_view bytes);
   void ask(exchange::Question question, exchange::Requests::OnAnswer on_answer);
   void abort(int rank, int code);
   void notice(Message message) override { send(exchange::Notice{std::move(message)}); }

@@ -76,7 +76,7 @@ void Node::handle(const Alone& /*alone*/) {
   port_.open_world();
 }
 
-void Node::contribute(Group group, std::string bytes) {
+void Node::contribute(Group group, std::string_view bytes) {
   if (alone_) {
     port_.deliver(group, bytes);
     return port_.release(group);

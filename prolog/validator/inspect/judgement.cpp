@@ -13,7 +13,7 @@ Mode default_mode_in(const SlurmConf& conf) {
   for (const PluginLine& line : our_plugstack_lines(conf.plugstack_path())) {
     if (!line.obstacle.empty()) continue;
     const SiteOptions site = SiteOptions::parse(line.arguments());
-    return site.scope.is_everyone() ? site.default_mode : site.scope.otherwise;
+    return site.scope.mode_for({}, site.default_mode);
   }
   return Mode::Off;
 }

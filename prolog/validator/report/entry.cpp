@@ -63,7 +63,8 @@ struct Reader : json::json_sax_t {
 std::optional<LogEntry> LogEntry::parse(std::string_view line) {
   const size_t start = line.find("{\"");
   Reader reader;
-  if (start == std::string_view::npos || !json::sax_parse(line.substr(start), &reader)) {
+  if (start == std::string_view::npos ||
+      !json::sax_parse(line.substr(start), &reader, json::input_format_t::json, false)) {
     return std::nullopt;
   }
   LogEntry& entry = reader.entry;

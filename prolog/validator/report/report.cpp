@@ -24,9 +24,11 @@ struct Topic {
   bool (*concerns)(const LogEntry& entry);
 };
 
-constexpr std::array<Topic, 9> topics = {{
+constexpr std::array<Topic, 10> topics = {{
     {"separate-copies", "Ran as separate copies",
      [](const LogEntry& entry) { return entry.action == "ran" && entry.outcome == "runs-alone"; }},
+    {"could-not-work", "Were started although they could not work",
+     [](const LogEntry& entry) { return entry.action == "ran" && entry.outcome == "fails"; }},
     {"would-be-repaired", "Would be repaired under fix",
      [](const LogEntry& entry) { return entry.would_be("repair"); }},
     {"would-be-refused", "Would be refused under fix",
@@ -143,6 +145,11 @@ int report(const Words& files, bool json) {
   std::ios::sync_with_stdio(false);
   Tally tally;
   for (const std::string& path : files.empty() ? Words{"-"} : files) tally.read(path);
+  if (tally.lines == 0 && tally.other_lines > 0) {
+    write_all(STDERR_FILENO,
+              "mpi-check: warning: no line of mpi-check was found. The log must be plain text, so "
+              "unpack a compressed one with zcat, and use journalctl without -o json.\n");
+  }
   write_all(STDOUT_FILENO, json ? as_json_line(tally) : as_text(tally));
   return fine;
 }

@@ -97,9 +97,9 @@ struct Upcalls {
     const std::unique_ptr<char, void (*)(void*)> owner(data, free);
     return post(PMIX_SUCCESS, [&] {
       return [members = the_service->kin_.members_of(names, count),
-              bytes = std::string(data ? data : "", size), callback, token]() mutable {
+              bytes = std::string(data ? data : "", size), callback, token] {
         if (!members) return reply_to(callback, token)(std::nullopt);
-        the_service->fence(*members, std::move(bytes), reply_to(callback, token));
+        the_service->fence(*members, bytes, reply_to(callback, token));
       };
     });
   }
@@ -236,7 +236,8 @@ Edits PmixService::admit(int rank, const Offer& offer) {
   return edits;
 }
 
-void PmixService::fence(const PmixKin::Members& members, std::string data, OnAnswer on_answer) {
+void PmixService::fence(const PmixKin::Members& members, std::string_view data,
+                        OnAnswer on_answer) {
   if (!kin_.are_own(members)) {
     return kin_.meet("fence", members, "", [on_answer](const auto& meeting) {
       on_answer(meeting ? Answer("") : std::nullopt);
@@ -253,7 +254,7 @@ void PmixService::fence(const PmixKin::Members& members, std::string data, OnAns
   const Group group{Protocol::Pmix, std::move(ranks)};
   std::vector<OnAnswer>& waiting = fences_[group].waiting;
   waiting.push_back(std::move(on_answer));
-  if (waiting.size() == 1) context_.node.contribute(group, std::move(data));
+  if (waiting.size() == 1) context_.node.contribute(group, data);
 }
 
 void PmixService::deliver(const Group& group, std::string_view bytes) {

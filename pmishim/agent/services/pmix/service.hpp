@@ -33,7 +33,7 @@ class PmixService final : public PmixServer {
   void register_what_is_known();
   int local_count() const;
   bool in_memory() const { return starts_with(folder_, "/dev/shm/"); }
-  void fence(const PmixKin::Members& members, std::string data, OnAnswer on_answer);
+  void fence(const PmixKin::Members& members, std::string_view data, OnAnswer on_answer);
   void trace(const std::string& text) const;
 
   Context& context_;

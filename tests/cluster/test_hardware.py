@@ -9,7 +9,6 @@ import pytest
 from expect import assert_world, shown
 
 from harness import containers
-from harness.cluster import Cluster
 from harness.hardware import wide_node
 from harness.mpis import flags_for
 
@@ -28,10 +27,10 @@ def hardware(cluster, *words, env=None):
     return [INCIDENTAL.sub("", text) for text in texts], ["mpi-check-topol" in text for text in texts]
 
 
-def compare(cluster, *words, env=None):
+def compare(cluster, *words, **options):
     """Returns which ranks were given the node's file."""
-    own, _ = hardware(cluster, "--mpi=pmi2", *words, env=env)
-    seen, shared = hardware(cluster, "--mpi=pmi2", "--mpi-check=bridge", *words, env=env)
+    own, _ = hardware(cluster, "--mpi=pmi2", *words, **options)
+    seen, shared = hardware(cluster, "--mpi=pmi2", "--mpi-check=bridge", *words, **options)
     for ours, theirs in zip(seen, own):
         assert ours.splitlines() == theirs.splitlines()
     return shared
@@ -59,11 +58,14 @@ def test_the_wide_node_is_wide(cluster, shop, wide_root):
 
 
 @pytest.mark.parametrize("mpi", ["mpich", "mpich-4.3"])
-def test_each_rank_keeps_its_binding(prefix, shop, mpi):
-    with Cluster(prefix, 1, settings={"TaskPlugin": "task/affinity"}, cpus=2) as cluster:
-        words = ["--exclusive", "--overcommit", "--cpu-bind=map_cpu:0,1", probe(shop, mpi)]
-        assert all(compare(cluster, *words))
-        assert len(set(hardware(cluster, "--mpi-check", *words)[0])) == 2
+def test_each_rank_keeps_its_binding(cluster, shop, mpi):
+    """Slurm binds with the same call, between the fork and the exec."""
+    two = sorted(os.sched_getaffinity(0))[:2]
+    prolog = cluster.script("bind.sh", f'cpus=({two[0]} {two[1]}); taskset -pc "${{cpus[SLURM_PROCID % 2]}}" '
+                                       '"$SLURM_TASK_PID" >/dev/null')
+    words = [f"--task-prolog={prolog}", probe(shop, mpi)]
+    assert all(compare(cluster, *words))
+    assert len(set(hardware(cluster, "--mpi-check", *words)[0])) == 2
 
 
 @pytest.mark.parametrize("body, shared", [

@@ -16,17 +16,18 @@ struct Reader : json::json_sax_t {
 
   bool string(string_t& value) override {
     if (depth == 1) {
-      for (const auto& [name, field] : {std::pair{"step", &entry.step},
-                                        {"user", &entry.user},
-                                        {"uid", &uid},
-                                        {"program", &entry.program},
-                                        {"mode", &entry.mode},
-                                        {"action", &entry.action},
-                                        {"verdict", &entry.verdict},
-                                        {"outcome", &entry.outcome},
-                                        {"under_fix", &entry.under_fix},
-                                        {"ending", &entry.ending}}) {
-        if (last_key == std::string_view(name)) *field = value;
+      for (const auto& [name, field] :
+           {std::pair<std::string_view, std::string*>{"step", &entry.step},
+            {"user", &entry.user},
+            {"uid", &uid},
+            {"program", &entry.program},
+            {"mode", &entry.mode},
+            {"action", &entry.action},
+            {"verdict", &entry.verdict},
+            {"outcome", &entry.outcome},
+            {"under_fix", &entry.under_fix},
+            {"ending", &entry.ending}}) {
+        if (last_key == name) *field = value;
       }
     } else if (last_key == "id") {
       finding_id = value;

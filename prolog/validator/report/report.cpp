@@ -7,7 +7,7 @@
 #include <fstream>
 #include <iostream>
 #include <nlohmann/json.hpp>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "check/json.hpp"
 #include "prolog/validator/commands.hpp"
@@ -47,24 +47,54 @@ constexpr std::array<Topic, 10> topics = {{
      }},
 }};
 
+// A step may have several lines. Sorting hashes at the end is far quicker than a set of names.
 struct Count {
-  std::unordered_set<std::string> jobs, steps;
-  void add(const std::string& step) {
-    if (steps.insert(step).second) jobs.insert(step.substr(0, step.find('.')));
+  using Step = std::pair<size_t, size_t>;  // the hashes of its job's ID and of its own
+  std::vector<Step> lines;
+  size_t jobs = 0;
+  size_t steps = 0;
+
+  void finish() {
+    std::sort(lines.begin(), lines.end());
+    for (size_t index = 0; index < lines.size(); ++index) {
+      jobs += index == 0 || lines[index].first != lines[index - 1].first ? 1 : 0;
+      steps += index == 0 || lines[index] != lines[index - 1] ? 1 : 0;
+    }
   }
+};
+
+struct Row {
+  std::string user, program;
+  Count count;
 };
 
 struct Answer {
   Count all;
-  std::map<std::pair<std::string, std::string>, Count> by_user_and_program;
+  std::unordered_map<std::string, Row> by_user_and_program;
+
+  void add(const LogEntry& entry) {
+    const std::string_view id = entry.step;
+    const std::hash<std::string_view> hash;
+    const Count::Step step{hash(id.substr(0, id.find('.'))), hash(id)};
+    const auto [row, is_new] = by_user_and_program.try_emplace(entry.user + '\0' + entry.program);
+    if (is_new) row->second = {entry.user, entry.program};
+    row->second.count.lines.push_back(step);
+    all.lines.push_back(step);
+  }
+
+  void finish() {
+    all.finish();
+    for (auto& [key, row] : by_user_and_program) row.count.finish();
+  }
 
   // Those with the most jobs first.
-  auto rows() const {
-    std::vector<const decltype(by_user_and_program)::value_type*> rows;
+  std::vector<const Row*> rows() const {
+    std::vector<const Row*> rows;
     rows.reserve(by_user_and_program.size());
-    for (const auto& row : by_user_and_program) rows.push_back(&row);
-    std::stable_sort(rows.begin(), rows.end(), [](auto* one, auto* other) {
-      return one->second.jobs.size() > other->second.jobs.size();
+    for (const auto& [key, row] : by_user_and_program) rows.push_back(&row);
+    std::sort(rows.begin(), rows.end(), [](const Row* one, const Row* other) {
+      return std::tie(other->count.jobs, one->user, one->program) <
+             std::tie(one->count.jobs, other->user, other->program);
     });
     return rows;
   }
@@ -90,9 +120,7 @@ struct Tally {
   void add(const LogEntry& entry) {
     ++lines;
     for (size_t index = 0; index < topics.size(); ++index) {
-      if (!topics.at(index).concerns(entry)) continue;
-      answers.at(index).all.add(entry.step);
-      answers.at(index).by_user_and_program[{entry.user, entry.program}].add(entry.step);
+      if (topics.at(index).concerns(entry)) answers.at(index).add(entry);
     }
   }
 };
@@ -102,13 +130,13 @@ std::string as_text(const Tally& tally) {
                                  tally.lines, tally.other_lines, "Jobs", "Steps");
   for (size_t index = 0; index < topics.size(); ++index) {
     const Answer& answer = tally.answers.at(index);
-    text += fmt::format("{:>7} {:>7}  {}\n", answer.all.jobs.size(), answer.all.steps.size(),
-                        topics.at(index).title);
+    text +=
+        fmt::format("{:>7} {:>7}  {}\n", answer.all.jobs, answer.all.steps, topics.at(index).title);
     const auto rows = answer.rows();
     for (size_t row = 0; row < std::min(rows.size(), most_rows); ++row) {
-      const auto& [who, count] = *rows[row];
-      text += fmt::format("{:>7} {:>7}    {:<12} {}\n", count.jobs.size(), count.steps.size(),
-                          printable(who.first), printable(who.second));
+      const auto& [user, program, count] = *rows[row];
+      text += fmt::format("{:>7} {:>7}    {:<12} {}\n", count.jobs, count.steps, printable(user),
+                          printable(program));
     }
     if (rows.size() > most_rows) {
       text += fmt::format("{:19}and {} more, which --json lists\n", "", rows.size() - most_rows);
@@ -123,14 +151,13 @@ std::string as_json_line(const Tally& tally) {
     const Answer& answer = tally.answers.at(index);
     nlohmann::json programs = nlohmann::json::array();
     for (const auto* row : answer.rows()) {
-      programs.push_back({{"user", row->first.first},
-                          {"program", row->first.second},
-                          {"jobs", row->second.jobs.size()},
-                          {"steps", row->second.steps.size()}});
+      programs.push_back({{"user", row->user},
+                          {"program", row->program},
+                          {"jobs", row->count.jobs},
+                          {"steps", row->count.steps}});
     }
-    result[topics.at(index).id] = {{"jobs", answer.all.jobs.size()},
-                                   {"steps", answer.all.steps.size()},
-                                   {"programs", std::move(programs)}};
+    result[topics.at(index).id] = {
+        {"jobs", answer.all.jobs}, {"steps", answer.all.steps}, {"programs", std::move(programs)}};
   }
   return one_line(result) + "\n";
 }
@@ -145,6 +172,7 @@ int report(const Words& files, bool json) {
   std::ios::sync_with_stdio(false);
   Tally tally;
   for (const std::string& path : files.empty() ? Words{"-"} : files) tally.read(path);
+  for (Answer& answer : tally.answers) answer.finish();
   if (tally.lines == 0 && tally.other_lines > 0) {
     write_all(STDERR_FILENO,
               "mpi-check: warning: no line of mpi-check was found. The log must be plain text, so "

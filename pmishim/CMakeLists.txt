@@ -99,9 +99,8 @@ target_link_options(mpi-check-agent PRIVATE
 add_executable(mpi-check-topology topology/main.cpp)
 target_include_directories(mpi-check-topology SYSTEM PRIVATE ${hwloc_INCLUDE_DIRS})
 target_link_libraries(mpi-check-topology PRIVATE ${CMAKE_DL_LIBS})
-install_private(mpi-check-topology .)
 
-foreach(program mpi-check-hub mpi-check-agent)
+foreach(program mpi-check-hub mpi-check-agent mpi-check-topology)
   target_link_options(${program} PRIVATE -static-libstdc++ -static-libgcc)
   # They get no LD_LIBRARY_PATH, so they must remember where a site's own libraries are.
   set_target_properties(${program} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

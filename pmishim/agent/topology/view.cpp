@@ -7,6 +7,7 @@
 
 #include "base/process.hpp"
 #include "check/program/triage.hpp"
+#include "pmishim/agent/container_view.hpp"
 
 namespace mpicheck::agent {
 namespace {
@@ -17,6 +18,11 @@ std::string agents_hwloc() {
   Dl_info library{};
   dladdr(reinterpret_cast<void*>(&hwloc_topology_init), &library);
   return real_path(library.dli_fname);
+}
+
+std::string as_tasks_resolve(const std::string& path) {
+  const ContainerView view;
+  return real_path(path);
 }
 
 // Under cgroup v2 each task has a cpuset of its own, which mostly allows the same.
@@ -86,8 +92,8 @@ std::optional<View> View::of_task(pid_t task, const Facts& facts, const Offer& o
                     parse_version(runtime->version) >= Version{4, 1};
   // Variables would reach the programs that it starts, whose hwloc may be too old for the file.
   if (!asks && (!hwloc || can_start_or_load(*facts.target.elf))) return std::nullopt;
-  return view_of(task, asks ? Way::PmiKey : Way::Variables, hwloc ? real_path(hwloc->path) : "",
-                 env);
+  return view_of(task, asks ? Way::PmiKey : Way::Variables,
+                 hwloc ? as_tasks_resolve(hwloc->path) : "", env);
 }
 
 std::optional<View> View::of_process(pid_t process) {

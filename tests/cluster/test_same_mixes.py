@@ -67,7 +67,9 @@ def test_mix(cluster, shop, seed):
     print(check, *words)
 
     def launch(trial):
-        trial.start(*words)
+        # Slurm's default barrier ends early and can crash Open MPI, which is the finding pmix-fence.
+        is_left_to_slurm = not trial.checked or "warn" in check
+        trial.start(*words, env={"SLURM_PMIX_FENCE": "ring"} if is_left_to_slurm else {})
         if ending == "checkpoint":
             trial.await_cue("ready", tasks).control("scancel", "--signal=USR1")
         return trial.finish(15)

@@ -190,8 +190,8 @@ def scripts(prefix: Path, rounds: int) -> None:
     with Cluster(prefix, 16) as cluster:
         cluster.set_plugstack("default=fix")
         script = cluster.script("serial.sh", "true")
+        options: dict[str, list[str]] = {"off": ["--mpi-check=off"], "default": [], "ours": ["--mpi-check"]}
         for nodes in (1, 16):
-            options = {"off": ["--mpi-check=off"], "default": [], "ours": ["--mpi-check"]}
             times = Bench(cluster, 5 * rounds).race(
                 {name: ["srun", f"-N{nodes}", f"-n{nodes}", *more, script] for name, more in options.items()},
                 nodes=nodes)

@@ -46,7 +46,9 @@ def test_another_user_cannot_join_read_abort_or_stall(cluster, shop, mpi):
         assert answer == "b''\n"
         peek = cluster.run("sh", "-c", f"ls /dev/shm/mpi-check.*/ || ls /proc/{step.agent('n1')}/fd/",
                            user=OTHER_USER, node="n1")
-        assert peek.returncode != 0 and peek.stderr.count("Permission denied") == 2
+        # One line for the descriptors, one for PMIx's folder, and one for the hardware's once it is there.
+        assert peek.stderr.count("Permission denied") == len(peek.stderr.splitlines()) >= 2, shown(peek)
+        assert peek.returncode != 0 and not peek.stdout, shown(peek)
         (cluster.work / "intruded").touch()
         assert_world(step.release().finish())
     finally:

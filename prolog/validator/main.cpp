@@ -30,17 +30,7 @@ CLI::App* add_program_command(CLI::App& app, const char* name, const char* summa
   return command;
 }
 
-int dispatch(int argc, char** argv) {
-  CLI::App app(
-      "Checks that Slurm can connect the processes of an MPI program, and connects them if it "
-      "cannot.",
-      "mpi-check");
-  app.footer(
-      "Exit status: 0 all is well, 1 would fail unless fixed, 2 wrong usage, 3 could not tell.");
-  app.require_subcommand(0, 1);
-  const CLI::Option* version = app.add_flag("--version", "Print the version and exit");
-
-  InspectOptions options;
+CLI::App* add_inspect_command(CLI::App& app, InspectOptions& options) {
   CLI::App* inspecting = add_program_command(
       app, "inspect", "Show whether PROGRAM would work with each value of srun --mpi");
   inspecting->footer(
@@ -52,6 +42,21 @@ int dispatch(int argc, char** argv) {
                          "The number of tasks on each node, as in 3,1 or 4(x2)");
   inspecting->add_flag("--symbols", options.symbols, "List symbols that two libraries export");
   inspecting->add_flag("--json", options.json, "Print one line of JSON for each program or script");
+  return inspecting;
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app(
+      "Checks that Slurm can connect the processes of an MPI program, and connects them if it "
+      "cannot.",
+      "mpi-check");
+  app.footer(
+      "Exit status: 0 all is well, 1 would fail unless fixed, 2 wrong usage, 3 could not tell.");
+  app.require_subcommand(0, 1);
+  const CLI::Option* version = app.add_flag("--version", "Print the version and exit");
+
+  InspectOptions options;
+  const CLI::App* inspecting = add_inspect_command(app, options);
 
   std::string mode;
   CLI::App* running = add_program_command(

@@ -33,8 +33,11 @@ bool asks_for_private_network(const Words& command) {
 
 Offer offer_everything(const Facts& facts, const Situation& situation) {
   const Installation& installation = situation.installation;
-  // The bridge would take Slurm's PMIx server away, and have none to put in its place.
-  if (!situation.bridge_pmix && situation.server() == Server::Pmix && !facts.runtime()) return {};
+  // The bridge would take Slurm's PMIx server away, and may have none that serves what starts.
+  constexpr Version oldest_client = {2, 2};
+  const bool serves_all =
+      situation.bridge_pmix && pmix_can_serve(*situation.bridge_pmix, oldest_client);
+  if (!serves_all && situation.server() == Server::Pmix && !facts.runtime()) return {};
   Offer offer;
   offer.for_anything = offer.wire = true;
   offer.pmix = situation.bridge_pmix.has_value();

@@ -97,6 +97,11 @@ BOOST_AUTO_TEST_CASE(pmix_6_is_kept_from_the_clients_that_crash_it) {
   BOOST_TEST((plan_for(facts, situation, {Mode::Fix, true}).need == Need::Either));
   facts.runtimes[0].pmix.version = {3, 1};
   BOOST_TEST((plan_for(facts, situation, {Mode::Fix, true}).need == Need::Slurm));
+  facts.runtimes.clear();  // A script may start such a client.
+  facts.opaque = true;
+  BOOST_TEST((plan_for(facts, situation, {Mode::Fix, true}).need == Need::Slurm));
+  situation.bridge_pmix = Version{5};
+  BOOST_TEST((plan_for(facts, situation, {Mode::Fix, true}).need == Need::Either));
 }
 
 BOOST_AUTO_TEST_CASE(every_plan_keeps_the_promise) {

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from expect import messages, shown
+from expect import SOUND_BARRIER, messages, shown
 
 from harness.cluster import JOB_USER, wait_until
 
@@ -42,8 +42,9 @@ class Trial:
             print(shown(self.cluster.finish(self.process, 20)))
 
     def start(self, *words, env=None, front=(), user=JOB_USER):
+        barrier = {} if self.checked else SOUND_BARRIER
         self.process = self.cluster.start(*front, *self.srun, *words, user=user,
-                                          env={"CUES": self.cues, **(env or {})})
+                                          env={"CUES": self.cues, **barrier, **(env or {})})
         return self
 
     def await_cue(self, name, count):

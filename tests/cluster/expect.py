@@ -9,6 +9,9 @@ from harness.world import fault_in, ranks_in
 
 UNEVEN = ("-N2", "-n4")  # Slurm lays these out as 3 + 1.
 EACH_KIND = ("mpich", "openmpi")
+# For a launch that is left to Slurm's PMIx. Its default barrier ends early and can crash Open MPI, which is
+# the finding pmix-fence.
+SOUND_BARRIER = {"SLURM_PMIX_FENCE": "ring"}
 
 
 def shown(result):

@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from expect import EACH_KIND, UNEVEN, assert_world, inspect, messages, shown, was_bridged
+from expect import EACH_KIND, SOUND_BARRIER, UNEVEN, assert_world, inspect, messages, shown, was_bridged
 
 from harness.cluster import TRACKERS, Cluster
 from harness.mpis import SOURCES
@@ -170,7 +170,8 @@ def nested(cluster, outer, inner, env=None):
                                           ("openmpi", "pmix")])
 def test_an_srun_inside_a_bridged_step(cluster, shop, client, kind):
     program = shop.program(client)
-    result = nested(cluster, ["--mpi-check"], f"--mpi={kind} {program.path}", program.env)
+    result = nested(cluster, ["--mpi-check"], f"--mpi={kind} {program.path}",
+                    {**program.env, **SOUND_BARRIER})
     assert_world(result)
     assert not was_bridged(result) and not messages(result)
 

@@ -4,6 +4,7 @@
 import random
 
 from differential import BRIDGE, FIX, binder, compare, endings, saved, script, world
+from expect import SOUND_BARRIER
 
 WRITING = 0.3  # seconds
 
@@ -67,9 +68,7 @@ def test_mix(cluster, shop, seed):
     print(check, *words)
 
     def launch(trial):
-        # Slurm's default barrier ends early and can crash Open MPI, which is the finding pmix-fence.
-        is_left_to_slurm = not trial.checked or "warn" in check
-        trial.start(*words, env={"SLURM_PMIX_FENCE": "ring"} if is_left_to_slurm else {})
+        trial.start(*words, env=SOUND_BARRIER if "warn" in check else {})
         if ending == "checkpoint":
             trial.await_cue("ready", tasks).control("scancel", "--signal=USR1")
         return trial.finish(15)

@@ -272,8 +272,8 @@ std::string_view ElfFile::constant(std::string_view name) const {
   return c_string(variable(name));
 }
 
-// An MPI has a megabyte of literals, and is searched for a dozen. Comparing two bytes of the text
-// at 16 places at once is nearly twice as fast as glibc's memmem.
+// An MPI has a megabyte of literals, and is searched for a dozen. Comparing three bytes of the text
+// at 64 places at once is several times as fast as glibc's memmem.
 std::string_view ElfFile::from(std::string_view text) const {
   using Block = char __attribute__((vector_size(16)));
   const auto block_at = [this](size_t offset) {
@@ -282,13 +282,19 @@ std::string_view ElfFile::from(std::string_view text) const {
     return block;
   };
   const size_t middle = text.size() / 2;
+  const size_t last = text.size() - 1;
+  const auto hits_at = [&](size_t at) {
+    return (block_at(at) == text[0]) & (block_at(at + middle) == text[middle]) &
+           (block_at(at + last) == text[last]);
+  };
+  constexpr size_t stride = 4 * sizeof(Block);
   size_t at = 0;
-  for (; at + text.size() + sizeof(Block) <= literals_.size(); at += sizeof(Block)) {
-    const auto hits = (block_at(at) == text[0]) & (block_at(at + middle) == text[middle]);
+  for (; at + last + stride <= literals_.size(); at += stride) {
+    const auto hits = hits_at(at) | hits_at(at + 16) | hits_at(at + 32) | hits_at(at + 48);
     std::array<uint64_t, 2> halves;
     std::memcpy(halves.data(), &hits, sizeof halves);
     if ((halves[0] | halves[1]) == 0) continue;
-    const size_t found = literals_.substr(at, sizeof(Block) - 1 + text.size()).find(text);
+    const size_t found = literals_.substr(at, stride + last).find(text);
     if (found != std::string_view::npos) return literals_.substr(at + found);
   }
   return slice(literals_, literals_.find(text, at));

@@ -160,9 +160,9 @@ void Agent::task_ended(size_t task, std::optional<int> wait_status) {
   node_->task_ended(task, wait_status);
 }
 
-void Agent::offer_to_feed(exchange::Seat& seat) {
-  seat.port = feed_->offer(env_);
-  if (seat.port != 0) seat.host = ticket_.node_address.empty() ? seat.name : ticket_.node_address;
+exchange::FeedAddress Agent::offer_to_feed() {
+  return {ticket_.node_address.empty() ? tasks_.step().node_name : ticket_.node_address,
+          feed_->offer(env_)};
 }
 
 void Agent::open_world() {

@@ -36,8 +36,8 @@ class Agent : rules::Node::Port, rules::Node::FamilyPort {
   void transmit(const exchange::Frame& frame) override { hub_->transmit(frame); }
   void start_task(size_t task, exchange::Choice server, const Messages& to_say) override;
   void refuse_task(size_t task, int exit_code) override;
-  void offer_to_feed(exchange::Seat& seat) override;
-  void follow(const exchange::Seat& parent) override { feed_->follow(parent); }
+  exchange::FeedAddress offer_to_feed() override;
+  void follow(const exchange::FeedAddress& parent) override { feed_->follow(parent); }
   void forward(const exchange::Piece& piece) override { feed_->forward(piece); }
   void open_world() override;
   void deliver(const exchange::Group& group, std::string_view bytes) override {

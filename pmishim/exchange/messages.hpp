@@ -184,9 +184,10 @@ struct Decision {
   auto fields() { return std::tie(choice); }
 };
 
-struct Seating {
-  std::vector<Seat> seats;
-  auto fields() { return std::tie(seats); }
+// Comes just before the seating, if the node has a parent that can be called.
+struct Follow {
+  FeedAddress parent;
+  auto fields() { return std::tie(parent); }
 };
 
 // In place of the seating: each MPI process of the first task is a world of its own.
@@ -220,8 +221,8 @@ struct Log {};
 
 using Up = std::variant<Ack, Join, Vote, Seat, Findings, Notice, Called, Contribution, Feed, Status,
                         Departure, Abort, Clash, Bye, Request, Reply, Enrolment, Begun, Mishap>;
-using Down =
-    std::variant<Ack, Decision, Seating, Alone, Piece, Release, Stop, Log, Request, Reply, News>;
+using Down = std::variant<Ack, Decision, Follow, Seating, Alone, Piece, Release, Stop, Log, Request,
+                          Reply, News>;
 
 // What one node's ranks may put before one fence, and so about the largest frame.
 constexpr size_t largest_contribution = 64 << 20;

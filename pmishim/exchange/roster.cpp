@@ -3,6 +3,8 @@
 #include <set>
 #include <stdexcept>
 
+#include "launch/host_list.hpp"
+
 namespace mpicheck::exchange {
 namespace {
 
@@ -16,6 +18,37 @@ void number_apps(std::vector<int>& apps) {
   const std::vector<int> order(distinct.begin(), distinct.end());
   for (int& app : apps) {
     app = static_cast<int>(std::lower_bound(order.begin(), order.end(), app) - order.begin());
+  }
+}
+
+bool join_row(Seating::Row& row, const Seat& seat) {
+  if (row.name || row.runs.empty() || seat.runs.empty() || row.apps != seat.apps) return false;
+  const int64_t shift =
+      row.nodes == 1 ? int64_t{seat.runs[0].first} - row.runs[0].first : row.shift;
+  const auto follows = [&](const RankRun& first, const RankRun& run) {
+    return run.first == first.first + row.nodes * shift && run.count == first.count &&
+           run.stride == first.stride;
+  };
+  if (!std::equal(row.runs.begin(), row.runs.end(), seat.runs.begin(), seat.runs.end(), follows)) {
+    return false;
+  }
+  row.shift = static_cast<int>(shift);
+  ++row.nodes;
+  return true;
+}
+
+void add_node(Roster& roster, std::string name, const Seating::Row& row, int64_t offset) {
+  const auto number = static_cast<int>(roster.nodes.size());
+  std::vector<int>& ranks = roster.nodes.emplace_back(Roster::Node{std::move(name)}).ranks;
+  for (const RankRun& run : row.runs) {
+    require(run.count > 0);
+    for (int64_t index = 0; index < run.count; ++index) {
+      const int64_t rank = offset + run.first + index * run.stride;
+      require(rank >= 0 && rank < roster.size() && roster.node_of_rank[rank] < 0);
+      roster.node_of_rank[rank] = number;
+      if (ranks.size() < row.apps.size()) roster.appnum_of_rank[rank] = row.apps[ranks.size()];
+      ranks.push_back(static_cast<int>(rank));
+    }
   }
 }
 
@@ -35,25 +68,34 @@ std::vector<RankRun> runs_of(const std::vector<int>& ranks) {
   return runs;
 }
 
-Roster Roster::from(const std::vector<Seat>& seats, int rank_count) {
+Seating Seating::of(const std::vector<Seat>& seats, const std::string& node_list) {
+  const Words listed = expand_host_list(node_list);
+  Seating seating{node_list};
+  for (size_t node = 0; node < seats.size(); ++node) {
+    const Seat& seat = seats[node];
+    if (node >= listed.size() || listed[node] != seat.name) {
+      seating.rows.push_back({seat.name, seat.runs, seat.apps});
+    } else if (seating.rows.empty() || !join_row(seating.rows.back(), seat)) {
+      seating.rows.push_back({std::nullopt, seat.runs, seat.apps});
+    }
+  }
+  return seating;
+}
+
+Roster Roster::from(const Seating& seating, int rank_count) {
+  const Words listed = expand_host_list(seating.node_list);
   Roster roster;
   roster.node_of_rank.assign(rank_count, -1);
   roster.appnum_of_rank.assign(rank_count, 0);
   std::set<std::string> names;
-  for (const Seat& seat : seats) {
-    const auto number = static_cast<int>(roster.nodes.size());
-    Node& node = roster.nodes.emplace_back(Node{seat.name, {}});
-    // Two components of a heterogeneous job can share a host, each with an agent of its own.
-    if (!names.insert(seat.name).second) node.name += "-part" + std::to_string(number);
-    for (const RankRun& run : seat.runs) {
-      for (int64_t index = 0; index < run.count; ++index) {
-        const int64_t rank = run.first + index * run.stride;
-        require(rank >= 0 && rank < rank_count && roster.node_of_rank[rank] < 0);
-        roster.node_of_rank[rank] = number;
-        const size_t local = node.ranks.size();
-        if (local < seat.apps.size()) roster.appnum_of_rank[rank] = seat.apps[local];
-        node.ranks.push_back(static_cast<int>(rank));
-      }
+  for (const Seating::Row& row : seating.rows) {
+    for (int place = 0; place < row.nodes; ++place) {
+      const size_t number = roster.nodes.size();
+      require(row.name ? place == 0 : number < listed.size());
+      std::string name = row.name ? *row.name : listed[number];
+      // Two components of a heterogeneous job can share a host, each with an agent of its own.
+      if (!names.insert(name).second) name += "-part" + std::to_string(number);
+      add_node(roster, std::move(name), row, int64_t{place} * row.shift);
     }
   }
   require(!has(roster.node_of_rank, -1));

@@ -64,10 +64,12 @@ class Load {
       if (is_awaited && --waiting_ == 0) loop_.stop();
     });
     const std::string name = fmt::format("node{}", node);
+    const FeedAddress feed{name, shape_.has_children(node) ? 60000 : 0};
     link.send(frame(Hello{contact_.nodes_proof(), node, shape_.nodes, shape_.nodes * ranks_per_node,
                           name}) +
-              frame(Up(Join{})) + frame(Up(Vote{Need::Bridge, Choice::Bridge, true})) +
-              frame(Up(Seat{name, {{node * ranks_per_node, ranks_per_node, 1}}})) +
+              frame(Up(Join{{}, fmt::format("node[0-{}]", shape_.nodes - 1)})) +
+              frame(Up(Vote{Need::Bridge, Choice::Bridge, true})) +
+              frame(Up(Seat{name, {{node * ranks_per_node, ranks_per_node, 1}}, {}, feed})) +
               frame(Up(Feed{has_feed})));
   }
 

@@ -60,8 +60,8 @@ struct Host : rules::Node::Port {
   void dial() override {}
   void start_task(size_t /*task*/, Choice /*server*/, const Messages& /*to_say*/) override {}
   void refuse_task(size_t /*task*/, int /*exit_code*/) override {}
-  void offer_to_feed(Seat& /*seat*/) override {}
-  void follow(const Seat& /*parent*/) override {}
+  FeedAddress offer_to_feed() override { return {}; }
+  void follow(const FeedAddress& /*parent*/) override {}
   void open_world() override {}
   void fetch_own_data(int /*rank*/, Requests::OnAnswer /*on_answer*/) override {}
   void named_to_log() override {}

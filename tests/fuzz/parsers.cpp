@@ -86,7 +86,7 @@ void record(std::string_view bytes) {
 
 void seats(std::string_view bytes) {
   rejects_or_reads([&] {
-    const auto roster = exchange::Roster::from(decode<exchange::Seating>(bytes).seats, 3);
+    const auto roster = exchange::Roster::from(decode<exchange::Seating>(bytes), 3);
     for (int rank = 0; rank < 3; ++rank) {
       require(has(roster.nodes.at(roster.node_of_rank.at(rank)).ranks, rank));
     }

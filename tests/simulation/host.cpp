@@ -188,12 +188,12 @@ void Host::end_agent(Agent how) {
 }
 
 // The port stands for the node's number.
-void Host::offer_to_feed(exchange::Seat& seat) {
+exchange::FeedAddress Host::offer_to_feed() {
   const exchange::Shape shape{plan_.node_count(), plan_.settings.fanout};
-  if (shape.has_children(number_)) seat.port = number_ + 1;
+  return {"", shape.has_children(number_) ? number_ + 1 : 0};
 }
 
-void Host::follow(const exchange::Seat& parent) {
+void Host::follow(const exchange::FeedAddress& parent) {
   Host& host = all_.at(parent.port - 1);
   send_through(truth_, from_parent_, Actor::Agent, [this, &host] { host.adopt(*this); });
 }

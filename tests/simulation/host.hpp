@@ -55,8 +55,8 @@ class Host : rules::Node::Port {
   void transmit(const exchange::Frame& frame) override { network_.send_up(number_, frame); }
   void start_task(size_t task, exchange::Choice server, const Messages& to_say) override;
   void refuse_task(size_t task, int exit_code) override;
-  void offer_to_feed(exchange::Seat& seat) override;
-  void follow(const exchange::Seat& parent) override;
+  exchange::FeedAddress offer_to_feed() override;
+  void follow(const exchange::FeedAddress& parent) override;
   void forward(const exchange::Piece& piece) override;
   void open_world() override;
   void deliver(const exchange::Group& group, std::string_view bytes) override;

@@ -101,11 +101,38 @@ BOOST_AUTO_TEST_CASE(any_layout_comes_back_from_its_seats) {
       ranks[homes[rank]].push_back(rank);
     }
     std::vector<Seat> seats(ranks.size());
-    for (size_t node = 0; node < ranks.size(); ++node) seats[node].runs = runs_of(ranks[node]);
-    const Roster roster = Roster::from(seats, count);
+    for (size_t node = 0; node < ranks.size(); ++node) {
+      seats[node] = {(draw.number(0, 5) == 0 ? "other" : "n") + std::to_string(node),
+                     runs_of(ranks[node])};
+    }
+    const Roster roster =
+        Roster::from(decode<Seating>(encode(Seating::of(seats, "n[0-3]"))), count);
     BOOST_REQUIRE(roster.node_of_rank == homes);
     for (size_t node = 0; node < ranks.size(); ++node) {
       BOOST_REQUIRE(roster.nodes[node].ranks == ranks[node]);
+      BOOST_REQUIRE(roster.nodes[node].name == seats[node].name);
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(the_seating_of_a_usual_layout_does_not_grow_with_the_nodes) {
+  constexpr int nodes = 4096;
+  Draw draw(7);
+  for (int trial = 0; trial < 12; ++trial) {
+    // Slurm's plane distribution is cyclic at a size of 1, and by block at that of a node.
+    const int plane = 1 << draw.number(0, 3);
+    const int count = draw.number(7 * nodes + 1, 8 * nodes);
+    std::vector<std::vector<int>> ranks(nodes);
+    for (int rank = 0; rank < count; ++rank) ranks[rank / plane % nodes].push_back(rank);
+    std::vector<Seat> seats;
+    for (const auto& own : ranks) {
+      if (!own.empty()) seats.push_back({"n" + std::to_string(seats.size()), runs_of(own)});
+    }
+    const Seating seating = Seating::of(seats, "n[0-4095]");
+    BOOST_REQUIRE(encode(seating).size() < 400);
+    const Roster roster = Roster::from(seating, count);
+    for (int rank = 0; rank < count; ++rank) {
+      BOOST_REQUIRE(roster.node_of_rank[rank] == rank / plane % nodes);
     }
   }
 }
@@ -113,13 +140,13 @@ BOOST_AUTO_TEST_CASE(any_layout_comes_back_from_its_seats) {
 BOOST_AUTO_TEST_CASE(the_roster_numbers_programs_and_wants_each_rank_once) {
   const Seat first{"n", runs_of({1}), {7}};
   const Seat second{"n", runs_of({0, 2}), {7, 3}};
-  const Roster roster = Roster::from({first, second}, 3);
+  const Roster roster = Roster::from(Seating::of({first, second}), 3);
   BOOST_TEST((roster.appnum_of_rank == std::vector{1, 1, 0}));
   BOOST_TEST((roster.nodes[0].name == "n" && roster.nodes[1].name == "n-part1"));
   BOOST_TEST((roster.nodes_of({2, 1, 0}) == std::vector{0, 1}));
-  BOOST_CHECK_THROW(Roster::from({first, second}, 4), std::runtime_error);
-  BOOST_CHECK_THROW(Roster::from({first, second}, 2), std::runtime_error);
-  BOOST_CHECK_THROW(Roster::from({first, second, first}, 3), std::runtime_error);
+  BOOST_CHECK_THROW(Roster::from(Seating::of({first, second}), 4), std::runtime_error);
+  BOOST_CHECK_THROW(Roster::from(Seating::of({first, second}), 2), std::runtime_error);
+  BOOST_CHECK_THROW(Roster::from(Seating::of({first, second, first}), 3), std::runtime_error);
 }
 
 BOOST_AUTO_TEST_CASE(the_feed_is_a_shallow_tree_in_which_nobody_feeds_too_many) {

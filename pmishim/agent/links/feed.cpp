@@ -30,7 +30,7 @@ void Feed::admit_children() {
   doorway_.emplace(loop_, std::move(listener_), hub_.contact().nodes_proof(), adopt);
 }
 
-void Feed::follow(const Seat& parent) {
+void Feed::follow(const FeedAddress& parent) {
   worker_.run([this, host = parent.host, port = parent.port]() -> io::Callback {
     auto socket =
         std::make_shared<Fd>(connect_within(resolve_host(host), port, delay::silent_link));

@@ -15,7 +15,7 @@ class Feed {
   int offer(const Environment& env);
   // Once the secret is known.
   void admit_children();
-  void follow(const exchange::Seat& parent);
+  void follow(const exchange::FeedAddress& parent);
   void forward(const exchange::Piece& piece);
 
  private:

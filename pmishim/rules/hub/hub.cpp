@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "pmishim/exchange/shape.hpp"
 #include "pmishim/rules/wording.hpp"
 
 namespace mpicheck::rules {
@@ -93,10 +94,16 @@ void Hub::open_world() {
   notice_shell();
   const bool held = census_.may_be_shell && terminal_ != Terminal::World;
   if (census_.roster || seated_ < census_.size() || held) return;
-  Seating seating;
-  for (const NodeRecord& node : census_.nodes) seating.seats.push_back(node.seat.value_or(Seat{}));
-  census_.roster = Roster::from(seating.seats, census_.tasks);
+  std::vector<Seat> seats;
+  for (const NodeRecord& node : census_.nodes) seats.push_back(node.seat.value_or(Seat{}));
+  const Seating seating = Seating::of(seats, census_.join.node_list);
+  census_.roster = Roster::from(seating, census_.tasks);
   trace("all nodes are seated");
+  const Shape shape{census_.size(), census_.join.settings.fanout};
+  for (int node = 0; node < shape.nodes; ++node) {
+    const auto parent = shape.parent(node);
+    if (parent && seats[*parent].feed.port != 0) census_.send(node, Follow{seats[*parent].feed});
+  }
   census_.send_to_all(seating);
 }
 

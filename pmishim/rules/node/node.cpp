@@ -99,14 +99,13 @@ void Node::take_seat() {
       vote.need != Need::Nothing && vote.need != Need::Refusal && !admission_.refuses_on_call() &&
       (follows || setup_.mixed || vote.need == Need::Unknown || vote.need >= Need::Either);
   if (!vote.complete || !may_bridge || std::exchange(seat_sent_, true)) return;
-  Seat seat{setup_.step.node_name, runs_of(setup_.step.local_ranks), admission_.apps()};
-  seat.may_be_shell = may_be_shell_;
-  port_.offer_to_feed(seat);
+  const Seat seat{setup_.step.node_name, runs_of(setup_.step.local_ranks), admission_.apps(),
+                  port_.offer_to_feed(), may_be_shell_};
   send(seat);
   if (setup_.step.layout.tasks() == 1 && !offshoot_) {
     handle(Alone{});
   } else if (setup_.one_node() && !may_be_shell_) {
-    roster_ = Roster::from({seat}, setup_.step.layout.tasks());
+    roster_ = Roster::from(Seating::of({seat}), setup_.step.layout.tasks());
     port_.open_world();
   }
 }

@@ -28,8 +28,8 @@ class Node : Brood::Port, Offshoot::Port {
     virtual void transmit(const exchange::Frame& frame) = 0;
     virtual void start_task(size_t task, exchange::Choice server, const Messages& to_say) = 0;
     virtual void refuse_task(size_t task, int exit_code) = 0;
-    virtual void offer_to_feed(exchange::Seat& seat) = 0;
-    virtual void follow(const exchange::Seat& parent) = 0;
+    virtual exchange::FeedAddress offer_to_feed() = 0;
+    virtual void follow(const exchange::FeedAddress& parent) = 0;
     virtual void forward(const exchange::Piece& piece) = 0;
     virtual void open_world() = 0;
     virtual void deliver(const exchange::Group& group, std::string_view bytes) = 0;
@@ -137,6 +137,7 @@ class Node : Brood::Port, Offshoot::Port {
 
   void handle(const exchange::Ack& /*ack*/) {}
   void handle(const exchange::Decision& decision);
+  void handle(const exchange::Follow& follow);
   void handle(const exchange::Seating& seating);
   void handle(const exchange::Alone& alone);
   void handle(const exchange::Piece& piece) { receive(piece); }

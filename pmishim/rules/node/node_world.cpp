@@ -1,5 +1,4 @@
 // A node's part in the world: its ranks' PMI calls, and the hub's answers to them.
-#include "pmishim/exchange/shape.hpp"
 #include "pmishim/rules/node/node.hpp"
 #include "pmishim/rules/wording.hpp"
 
@@ -59,12 +58,13 @@ void Node::abort(int rank, int code) {
   send(*abort_sent_);
 }
 
+void Node::handle(const Follow& follow) {
+  if (!roster_ && phase_ == Phase::Active) port_.follow(follow.parent);
+}
+
 void Node::handle(const Seating& seating) {
   if (roster_ || phase_ != Phase::Active) return;
-  roster_ = Roster::from(seating.seats, setup_.step.layout.tasks());
-  const Shape shape{setup_.step.layout.nodes(), setup_.join.settings.fanout};
-  const auto parent = shape.parent(setup_.step.node);
-  if (parent && seating.seats.at(*parent).port != 0) port_.follow(seating.seats[*parent]);
+  roster_ = Roster::from(seating, setup_.step.layout.tasks());
   port_.open_world();
   advance();
 }

@@ -31,6 +31,18 @@ bool asks_for_private_network(const Words& command) {
   });
 }
 
+bool is_led_to_pmix(const Runtime& runtime, const Installation& installation) {
+  const auto steering = runtime.family->steer(runtime, installation);
+  return steering && steering->client.route == Route::Pmix && !steering->client.shim_fits;
+}
+
+PmixStart pmix_start_for(const Facts& facts, const Situation& situation) {
+  if (situation.server() == Server::Pmix) return PmixStart::BeforeTasks;
+  return facts.runtime() && is_led_to_pmix(*facts.runtime(), situation.installation)
+             ? PmixStart::BesideTasks
+             : PmixStart::AtFirstCall;
+}
+
 Offer offer_everything(const Facts& facts, const Situation& situation) {
   const Installation& installation = situation.installation;
   // The bridge would take Slurm's PMIx server away, and may have none that serves what starts.
@@ -42,6 +54,7 @@ Offer offer_everything(const Facts& facts, const Situation& situation) {
   offer.for_anything = offer.wire = true;
   offer.pmix = situation.bridge_pmix.has_value();
   offer.pmix_groups = true;
+  offer.pmix_start = pmix_start_for(facts, situation);
   // A port survives wrappers that close descriptors, but is out of another network's reach.
   offer.by_port = !asks_for_private_network(facts.command);
   offer.edits = other_servers_removed();
@@ -79,8 +92,7 @@ bool needs_missing_pmix(const Runtime& runtime, const Situation& situation) {
   if (situation.bridge_pmix && pmix_can_serve(*situation.bridge_pmix, runtime.pmix.version)) {
     return false;
   }
-  const auto steering = runtime.family->steer(runtime, situation.installation);
-  return steering && steering->client.route == Route::Pmix && !steering->client.shim_fits;
+  return is_led_to_pmix(runtime, situation.installation);
 }
 
 Offer offer_for(const Facts& facts, const Situation& situation) {
@@ -105,6 +117,7 @@ Offer offer_for(const Facts& facts, const Situation& situation) {
   if (offer.pmix && !situation.bridge_pmix) return {};
   offer.wire = !offer.pmix;
   offer.pmix_groups = !facts.session_call.empty();
+  offer.pmix_start = pmix_start_for(facts, situation);
   // The shared store would take files for each other world.
   const bool is_one_world = facts.spawn_call.empty() && !situation.ticket.is_spawned();
   offer.pmix_shared_store = runtime->pmix.version >= Version{4} && is_one_world &&

@@ -7,6 +7,13 @@
 
 namespace mpicheck {
 
+// When libpmix's server starts, which takes longer than all else that the agent does.
+enum class PmixStart : uint8_t {
+  BeforeTasks,  // If it fails, they can still have Slurm's.
+  BesideTasks,
+  AtFirstCall,
+};
+
 // What a task needs from the agent if its step is bridged.
 struct Offer {
   bool wire = false;
@@ -16,6 +23,7 @@ struct Offer {
   bool pmix_groups = false;        // it may make some
   bool pmix_shared_store = false;  // its PMIx client is known to read one, and there is room
   bool may_call_srun = false;      // its RPATH is known to lead it to Slurm's libpmi all the same
+  PmixStart pmix_start = PmixStart::BeforeTasks;
   Edits edits;
   launch::Passage passage;
 
@@ -25,7 +33,7 @@ struct Offer {
 
   auto fields() {
     return std::tie(wire, pmix, for_anything, by_port, pmix_groups, pmix_shared_store,
-                    may_call_srun, edits, passage);
+                    may_call_srun, pmix_start, edits, passage);
   }
 };
 

@@ -8,7 +8,12 @@ namespace mpicheck::agent {
 
 void Bridge::prepare(const Offer& offer) {
   if (offer.wire && offer.by_port) wire_.open_port();
-  if (!offer.pmix || pmix_) return;
+  if (!offer.pmix) return;
+  if (!pmix_) pmix_ = PmixServer::open(context_, folders_for_pmix(offer), offer.pmix_shared_store);
+  pmix_->prepare(offer);
+}
+
+Words Bridge::folders_for_pmix(const Offer& offer) const {
   // A container may not see the node's folders, and Open MPI complains of files that are not there.
   const launch::Passage& passage = offer.passage;
   Words folders = passage.empty() && !tasks_are_contained() ? scratch_folders_ : Words();
@@ -17,7 +22,7 @@ void Bridge::prepare(const Offer& offer) {
       !scratch_folders_.empty()) {
     folders = {scratch_folders_.front()};
   }
-  pmix_ = PmixServer::start(context_, folders, offer.pmix_shared_store);
+  return folders;
 }
 
 // It is the scratch folder in /tmp, since Apptainer binds a path under /dev only to itself

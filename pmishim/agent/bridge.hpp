@@ -37,6 +37,7 @@ class Bridge {
 
  private:
   bool has_plugin() const { return context_.node.setup().gets_statuses; }
+  Words folders_for_pmix(const Offer& offer) const;
   const std::string& memory_for_containers();
 
   Context& context_;

@@ -20,7 +20,6 @@ namespace {
 struct Diversion {
   std::mutex lock;  // libpmix accepts on a thread of its own
   bool wanted = false;
-  Fd listener;
   int stand_in = -1;  // the library's descriptor
   Fd bell;            // ours for the same counter
   std::deque<Fd> connections;
@@ -39,10 +38,9 @@ int divertible_listen(int socket, int backlog) {
   const std::lock_guard<std::mutex> hold(the.lock);
   if (!the.wanted || !SocketAddress::of(socket).is_ip()) return 0;
   the.wanted = false;
-  the.listener = Fd(fcntl(socket, F_DUPFD_CLOEXEC, 0));
   the.bell = Fd(eventfd(0, EFD_SEMAPHORE | EFD_NONBLOCK | EFD_CLOEXEC));
   the.stand_in = dup3(the.bell.get(), socket, O_CLOEXEC);
-  return the.listener && the.stand_in >= 0 ? 0 : -1;
+  return the.stand_in >= 0 ? 0 : -1;
 }
 
 int next_connection(int listener) {
@@ -82,7 +80,7 @@ int ranged_bind(int socket, const sockaddr* wanted, socklen_t size) {
 
 }  // namespace
 
-Fd divert_listener(const std::function<void()>& start) {
+void divert_listener(const std::function<void()>& start) {
   Diversion& the = diversion();
   std::unique_lock<std::mutex> hold(the.lock);
   the.wanted = true;
@@ -90,7 +88,6 @@ Fd divert_listener(const std::function<void()>& start) {
   start();
   hold.lock();
   if (std::exchange(the.wanted, false)) throw std::runtime_error("libpmix opened no port");
-  return std::move(the.listener);
 }
 
 void hand_over(Fd connection) {

@@ -9,9 +9,9 @@
 
 namespace mpicheck::agent {
 
-// Runs `start`, and returns the listener that it opened. Its owner is left with a stand-in, on
-// which it accepts only what `hand_over` gives it.
-Fd divert_listener(const std::function<void()>& start);
+// Runs `start`, and closes the listener that it opens. Its owner is left with a stand-in, on which
+// it accepts only what `hand_over` gives it.
+void divert_listener(const std::function<void()>& start);
 void hand_over(Fd connection);
 
 // From now on every listener of this process drops the host's other users, and takes its port from

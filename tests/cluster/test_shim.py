@@ -1,5 +1,6 @@
 """The bundled libpmi and libpmi2, and the servers behind them."""
 
+import re
 import shutil
 import subprocess
 
@@ -137,3 +138,27 @@ def test_wrong_calls_are_answered_as_by_slurms_library(cluster, shop, api, kind)
                     for mode in ("off", "bridge"))
     assert slurms.returncode == 0 and "_Finalize(): 0" in slurms.stdout, shown(slurms)
     assert ours.stdout.splitlines() == slurms.stdout.splitlines()
+
+
+@pytest.mark.parametrize("client, kind, start", [("true", "none", "never"), ("mpich-3.2", "none", "never"),
+                                                 ("hidden", "none", "later"), ("openmpi", "pmi2", "later"),
+                                                 ("true", "pmix", "first")])
+def test_tasks_wait_for_the_pmix_server_only_if_slurms_could_replace_it(cluster, shop, client, kind, start):
+    program = client if client == "true" else shop.program(client.replace("hidden", "openmpi")).path
+    script = cluster.script("wrap.sh", f'eval "exec {program}"' if client == "hidden" else str(program))
+    result = cluster.run("srun", "-N1", "-n2", f"--mpi={kind}", "--mpi-check=bridge", script,
+                         env={"SLURM_MPI_CHECK_TRACE": 1})
+    assert result.returncode == 0, shown(result)
+    tasks = "starts on the bridge"
+    events = re.findall(f"{tasks}|PMIx server starts", result.stderr)
+    assert events == {"never": [tasks, tasks], "first": ["PMIx server starts", tasks, tasks],
+                      "later": [tasks, tasks, "PMIx server starts"]}[start], shown(result)
+
+
+def test_a_task_gets_the_variables_that_libpmix_itself_gives(cluster):
+    def variables(*options):
+        result = cluster.run("srun", "-wn1", *options, "bash", "-c", "env")
+        return dict(re.findall(r"^(PMIX_(?!MCA|DSTORE|PTL)\w+)=(.*)", result.stdout, re.MULTILINE))
+    slurms, ours = variables("--mpi=pmix"), variables("--mpi-check=bridge")
+    assert ours.keys() == slurms.keys() and "PMIX_SERVER_URI3" in ours
+    assert slurms["PMIX_VERSION"].startswith(ours["PMIX_VERSION"])

@@ -3,8 +3,8 @@
 
 namespace mpicheck::agent {
 
-std::unique_ptr<PmixServer> PmixServer::start(Context& /*context*/, const Words& /*folders*/,
-                                              bool /*shared_store*/) {
+std::unique_ptr<PmixServer> PmixServer::open(Context& /*context*/, const Words& /*folders*/,
+                                             bool /*shared_store*/) {
   throw std::runtime_error("this mpi-check was built without PMIx");
 }
 

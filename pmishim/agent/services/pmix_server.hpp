@@ -9,8 +9,8 @@ namespace mpicheck::agent {
 class PmixServer {
  public:
   // Creates the first of `folders` that it can, and removes it again at the end.
-  static std::unique_ptr<PmixServer> start(Context& context, const Words& folders,
-                                           bool shared_store);
+  static std::unique_ptr<PmixServer> open(Context& context, const Words& folders,
+                                          bool shared_store);
   // A short-lived process that the server starts; see pmix/fetcher.hpp.
   static int fetcher_main();
 
@@ -19,6 +19,8 @@ class PmixServer {
   PmixServer& operator=(const PmixServer&) = delete;
   virtual ~PmixServer() = default;
 
+  // Starts libpmix, if the offer cannot wait for that.
+  virtual void prepare(const Offer& offer) = 0;
   // The shared store needs the roster before a rank starts.
   virtual bool wants_roster() const = 0;
 

@@ -50,9 +50,13 @@ void hold(int socket, bool held) {
 
 }  // namespace
 
-PmixDoor::PmixDoor(Context& context, Fd listener, io::Callback recount)
+PmixDoor::PmixDoor(Context& context, Library library)
+    : PmixDoor(context, std::move(library), listen_on_loopback()) {}
+
+PmixDoor::PmixDoor(Context& context, Library library, Fd listener)
     : context_(context),
-      recount_(std::move(recount)),
+      library_(std::move(library)),
+      port_(port_of(listener.get())),
       listener_(context.loop, std::move(listener), io::Listener::Callers::ThisUser,
                 [this](Fd socket) { admit(std::move(socket)); }),
       hang_ups_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
@@ -85,6 +89,7 @@ void PmixDoor::greet(Fd socket) {
   if (!pmix_can_serve(release::version(), greeting.version)) {
     return node.notice(rules::wording::pmix_too_old(greeting.version, release::version()));
   }
+  library_.wake();
   notice_hang_ups();  // of the task's last program
   // An MPI with a PMIx of its own may share its process with a library that has another. But
   // libpmix answers a whole job as it would its last caller (nptr->compat in PMIx 4.2.2's
@@ -122,7 +127,7 @@ void PmixDoor::open() {
   if (!node.roster() || (!node.alone() && node.sessions().earlier_pmix_program_remains())) return;
   for (auto& [id, client] : clients_) {
     if (!std::exchange(client.held, false)) continue;
-    if (std::exchange(lost_one_, false)) recount_();
+    if (std::exchange(lost_one_, false)) library_.recount();
     hold(client.socket.get(), false);
   }
 }
@@ -175,7 +180,9 @@ void PmixDoor::notice_hang_ups() {
     lone_finalizers_ = std::max(lone_finalizers_ - 1, 0);
     context_.node.hang_up(gone.key());
   }
-  if (context_.node.alone() && !clients_.empty() && std::exchange(lost_one_, false)) recount_();
+  if (context_.node.alone() && !clients_.empty() && std::exchange(lost_one_, false)) {
+    library_.recount();
+  }
   open();
 }
 

@@ -1,6 +1,6 @@
-// libpmix's port, which the agent keeps. libpmix gets a connection only from this user, and only
-// once its greeting has arrived. So the agent knows each client's rank, sees it hang up, and can
-// hold it until its world is ready.
+// The port for PMIx clients, which is the agent's own. libpmix gets a connection only from this
+// user, and only once its greeting has arrived. So the agent knows each client's rank, sees it hang
+// up, and can hold it until its world is ready.
 #pragma once
 
 #include <map>
@@ -13,8 +13,13 @@ namespace mpicheck::agent {
 
 class PmixDoor {
  public:
-  // `recount` makes libpmix expect all of the node's ranks again, after it has lost one.
-  PmixDoor(Context& context, Fd listener, io::Callback recount);
+  struct Library {
+    io::Callback wake;     // before it is handed a client
+    io::Callback recount;  // makes it expect all of the node's ranks again, after it has lost one
+  };
+  PmixDoor(Context& context, Library library);
+
+  int port() const { return port_; }
 
   void finalized(int rank);
   void notice_hang_ups();
@@ -44,11 +49,14 @@ class PmixDoor {
     std::shared_ptr<PmixInterpreter> interpreter;
   };
 
+  PmixDoor(Context& context, Library library, Fd listener);
+
   void admit(Fd socket);
   void greet(Fd socket);
 
   Context& context_;
-  io::Callback recount_;
+  Library library_;
+  int port_;
   io::Listener listener_;
   std::map<int, std::shared_ptr<Caller>> callers_;  // by descriptor
   std::map<rules::ProcessId, Client> clients_;

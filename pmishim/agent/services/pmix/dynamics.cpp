@@ -10,7 +10,7 @@ using Meeting = std::optional<exchange::Meeting>;
 
 Context* the_context = nullptr;
 PmixKin* the_kin = nullptr;
-const std::optional<PmixDoor>* the_door = nullptr;
+const PmixDoor* the_door = nullptr;
 
 void add_keys(Pairs& keys, const pmix_info_t* infos, size_t count) {
   for (const auto& [theirs, ours] : {std::pair{PMIX_WDIR, "wdir"},
@@ -51,7 +51,7 @@ pmix_status_t spawn(const pmix_proc_t* client, const pmix_info_t* infos, size_t 
       });
     };
     return [rank = static_cast<int>(client->rank), request, on_start] {
-      std::optional<Parent> parent = (*the_door)->process_of(rank);
+      std::optional<Parent> parent = the_door->process_of(rank);
       if (!parent) return on_start(std::nullopt);
       parent->on_start = on_start;
       the_context->spawn(std::move(*parent), request);
@@ -69,7 +69,7 @@ pmix_status_t meet(const char* purpose, const pmix_proc_t* names, size_t count,
       }
       the_kin->meet(purpose, *members, "", [=](const Meeting& meeting) {
         const auto end = [=] { callback(meeting ? PMIX_SUCCESS : PMIX_ERR_UNREACH, token); };
-        meeting && (*the_door)->has_client_before({4}) ? the_kin->prefetch(*members, end) : end();
+        meeting && the_door->has_client_before({4}) ? the_kin->prefetch(*members, end) : end();
       });
     };
   });
@@ -116,7 +116,7 @@ pmix_status_t group(pmix_group_operation_t operation, char* name, const pmix_pro
           const auto end = [=](pmix_status_t status) {
             callback(status, nullptr, 0, token, nullptr, nullptr);
           };
-          const auto other = (*the_door)->client_of_other_group_format();
+          const auto other = the_door->client_of_other_group_format();
           if (other || !members) {
             the_context->node.notice(
                 other ? rules::wording::other_group_format(*other, release::version())
@@ -135,7 +135,7 @@ pmix_status_t group(pmix_group_operation_t operation, char* name, const pmix_pro
 }  // namespace
 
 void serve_pmix_dynamics(pmix_server_module_t& upcalls, Context& context, PmixKin& kin,
-                         const std::optional<PmixDoor>& door) {
+                         const PmixDoor& door) {
   the_context = &context;
   the_kin = &kin;
   the_door = &door;

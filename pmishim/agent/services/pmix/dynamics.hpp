@@ -8,6 +8,6 @@ namespace mpicheck::agent {
 
 // Adds them to the upcalls. The other three must last as long as libpmix's server.
 void serve_pmix_dynamics(pmix_server_module_t& upcalls, Context& context, PmixKin& kin,
-                         const std::optional<PmixDoor>& door);
+                         const PmixDoor& door);
 
 }  // namespace mpicheck::agent

@@ -6,7 +6,6 @@
 
 #include "base/process.hpp"
 #include "pmishim/agent/services/pmix/calls.hpp"
-#include "pmishim/agent/services/pmix/job.hpp"
 #include "pmishim/agent/services/pmix_server.hpp"
 
 namespace mpicheck::agent {
@@ -18,19 +17,20 @@ struct Owner {
   auto fields() { return std::tie(job, rank); }
 };
 
-Environment register_fetcher(const std::string& name) {
+Environment register_fetcher(const PmixAddress& server, const std::string& name) {
   expect_pmix_clients(name, 1);
   register_pmix_clients(name, {0}, geteuid(), getegid());
   Environment env;
-  env.apply(pmix_variables(name, 0, false));
+  env.apply(pmix_variables(server, name, 0));
   env.set("HWLOC_PLUGINS_PATH", "/nonexistent");
   return env;
 }
 
 }  // namespace
 
-void prefetch_pmix_data(Context& context, const std::vector<Member>& owners, io::Callback on_end) {
-  static const Environment env = register_fetcher(pmix_fetcher_name(context));
+void prefetch_pmix_data(Context& context, const PmixAddress& server,
+                        const std::vector<Member>& owners, io::Callback on_end) {
+  static const Environment env = register_fetcher(server, pmix_fetcher_name(context));
   std::vector<Owner> named;
   named.reserve(owners.size());
   for (const Member& owner : owners) named.push_back({context.pmix_name(owner.world), owner.rank});

@@ -5,7 +5,7 @@
 // rightly. Only a client can make it ask, so a short-lived process of ours is one.
 #pragma once
 
-#include "pmishim/agent/services/context.hpp"
+#include "pmishim/agent/services/pmix/job.hpp"
 
 namespace mpicheck::agent {
 
@@ -14,6 +14,7 @@ inline std::string pmix_fetcher_name(const Context& context) {
   return context.job_name() + ".fetcher";
 }
 
-void prefetch_pmix_data(Context& context, const std::vector<Member>& owners, io::Callback on_end);
+void prefetch_pmix_data(Context& context, const PmixAddress& server,
+                        const std::vector<Member>& owners, io::Callback on_end);
 
 }  // namespace mpicheck::agent

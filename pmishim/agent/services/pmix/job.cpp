@@ -52,10 +52,11 @@ pmix_proc_t pmix_name(const std::string& job, pmix_rank_t rank) {
   return name;
 }
 
-void start_pmix_server(pmix_server_module_t& upcalls, const std::string& job,
-                       const std::string& node_name, int node, const std::string& folder,
+void start_pmix_server(pmix_server_module_t& upcalls, const PmixAddress& address,
                        bool shared_store) {
   setenv("PMIX_MCA_psec", "native", 1);
+  // PMIX_BFROP_BUFFER_NON_DESC, as the clients are told. A build for debugging has another default.
+  setenv("PMIX_MCA_bfrops_base_default_type", "1", 1);
   setenv("PMIX_MCA_gds", shared_store ? release::shared_stores : "hash", 1);
   setenv("PMIX_MCA_ptl", release::transports, 1);
   // The agent must see a fence among one node's ranks too, to know that they have started.
@@ -63,11 +64,11 @@ void start_pmix_server(pmix_server_module_t& upcalls, const std::string& job,
   // hwloc's plugins load X11, OpenCL and libxml2, for devices that MPIs do not ask about.
   setenv("HWLOC_PLUGINS_PATH", "/nonexistent", 1);
   Infos infos;
-  infos.add(PMIX_SERVER_NSPACE, job + ".agents");
-  infos.number<pmix_rank_t>(PMIX_SERVER_RANK, node, PMIX_PROC_RANK);
-  infos.add(PMIX_HOSTNAME, node_name);
-  infos.add(PMIX_SERVER_TMPDIR, folder);
-  infos.add(PMIX_SYSTEM_TMPDIR, folder);
+  infos.add(PMIX_SERVER_NSPACE, address.name);
+  infos.number<pmix_rank_t>(PMIX_SERVER_RANK, address.node, PMIX_PROC_RANK);
+  infos.add(PMIX_HOSTNAME, address.node_name);
+  infos.add(PMIX_SERVER_TMPDIR, address.folder);
+  infos.add(PMIX_SYSTEM_TMPDIR, address.folder);
   if (const char* key = release::share_topology) infos.flag(key);
   check_pmix(PMIx_server_init(&upcalls, infos.data(), infos.size()), "PMIx_server_init");
 }
@@ -146,19 +147,39 @@ void register_pmix_clients(const std::string& job, const std::vector<int>& ranks
   }
 }
 
-Edits pmix_variables(const std::string& job, int rank, bool shared_store) {
+// These are the variables of PMIx_server_setup_fork, in pmix_server.c of 3.2 to 6.1.
+Edits pmix_variables(const PmixAddress& server, const std::string& job, int rank) {
+  Edits edits = {Edit::set("PMIX_NAMESPACE", job),
+                 Edit::set("PMIX_RANK", std::to_string(rank)),
+                 Edit::set("PMIX_HOSTNAME", server.node_name),
+                 Edit::set("PMIX_VERSION", fmt::format("{}", fmt::join(release::version(), "."))),
+                 Edit::set("PMIX_SERVER_TMPDIR", server.folder),
+                 Edit::set("PMIX_SYSTEM_TMPDIR", server.folder),
+                 Edit::set("PMIX_BFROP_BUFFER_TYPE", "PMIX_BFROP_BUFFER_NON_DESC"),
+                 Edit::set("PMIX_SECURITY_MODE", "native"),
+                 Edit::set("PMIX_MCA_psec", "native"),
+                 Edit::set("PMIX_GDS_MODULE", "hash"),
+                 Edit::set("PMIX_MCA_gds", "hash")};
+  const std::string uri =
+      fmt::format("{}.{};tcp4://127.0.0.1:{}", server.name, server.node, server.port);
+  for (const std::string& format : release::message_formats()) {
+    edits.push_back(Edit::set("PMIX_SERVER_URI" + format, uri));
+  }
+  return edits;
+}
+
+Edits shared_store_variables(const std::string& job, int rank) {
   const pmix_proc_t name = pmix_name(job, rank);
   char** variables = nullptr;
   check_pmix(PMIx_server_setup_fork(&name, &variables), "PMIx_server_setup_fork");
-  Edits edits;
+  Edits edits = {Edit::unset("PMIX_MCA_gds")};
   for (char** entry = variables; entry && *entry; ++entry) {
     const std::string text = *entry;
-    edits.push_back(Edit::set(text.substr(0, text.find('=')), text.substr(text.find('=') + 1)));
     free(*entry);
+    if (!starts_with_any(text, {"PMIX_GDS_MODULE=", "PMIX_DSTORE_"})) continue;
+    edits.push_back(Edit::set(text.substr(0, text.find('=')), text.substr(text.find('=') + 1)));
   }
   free(variables);
-  edits.push_back(Edit::set("PMIX_MCA_psec", "native"));
-  edits.push_back(shared_store ? Edit::unset("PMIX_MCA_gds") : Edit::set("PMIX_MCA_gds", "hash"));
   return edits;
 }
 

@@ -7,11 +7,20 @@
 
 namespace mpicheck::agent {
 
+// What a client must know of its server. It is settled before libpmix starts, so a task need not
+// wait for that.
+struct PmixAddress {
+  std::string name;  // of the servers' namespace
+  int node = 0;
+  std::string node_name;
+  int port = 0;
+  std::string folder;
+};
+
 // Also discovers the topology, once, for all of the node's ranks.
 // Every PMIx client has the hash store, which gives each rank a copy of all data. With
 // `shared_store`, clients that can will read one in shared memory instead.
-void start_pmix_server(pmix_server_module_t& upcalls, const std::string& job,
-                       const std::string& node_name, int node, const std::string& folder,
+void start_pmix_server(pmix_server_module_t& upcalls, const PmixAddress& address,
                        bool shared_store);
 
 // `folder` may be empty.
@@ -25,8 +34,10 @@ void expect_pmix_clients(const std::string& job, int count);
 void register_pmix_clients(const std::string& job, const std::vector<int>& ranks, uid_t user,
                            gid_t group);
 
-// What leads a rank to the server.
-Edits pmix_variables(const std::string& job, int rank, bool shared_store);
+// What leads a rank to the server, and to its hash store.
+Edits pmix_variables(const PmixAddress& server, const std::string& job, int rank);
+// What then leads it on to the shared store. Only a running libpmix can tell.
+Edits shared_store_variables(const std::string& job, int rank);
 
 pmix_proc_t pmix_name(const std::string& job, pmix_rank_t rank);
 

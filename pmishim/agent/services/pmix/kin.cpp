@@ -1,7 +1,6 @@
 #include "pmishim/agent/services/pmix/kin.hpp"
 
 #include "pmishim/agent/services/pmix/fetcher.hpp"
-#include "pmishim/agent/services/pmix/job.hpp"
 
 namespace mpicheck::agent {
 
@@ -89,7 +88,7 @@ void PmixKin::prefetch(const Members& members, const io::Callback& on_end) {
     }
   }
   if (owners.empty()) return on_end();
-  prefetch_pmix_data(context_, owners, [this, owners, on_end] {
+  prefetch_pmix_data(context_, address_, owners, [this, owners, on_end] {
     prefetched_.insert(owners.begin(), owners.end());
     on_end();
   });

@@ -3,6 +3,7 @@
 
 #include "pmishim/agent/services/context.hpp"
 #include "pmishim/agent/services/pmix/calls.hpp"
+#include "pmishim/agent/services/pmix/job.hpp"
 
 namespace mpicheck::agent {
 
@@ -12,7 +13,8 @@ class PmixKin {
   // Nothing if a member has gone, or never was.
   using OnMeeting = std::function<void(const std::optional<exchange::Meeting>&)>;
 
-  explicit PmixKin(Context& context) : context_(context), first_(context.pmix_name(0)) {}
+  PmixKin(Context& context, const PmixAddress& address)
+      : context_(context), address_(address), first_(context.pmix_name(0)) {}
 
   // In order. Nothing if one is not of this family. It may be called on libpmix's thread.
   std::optional<Members> members_of(const pmix_proc_t* names, size_t count) const;
@@ -30,6 +32,7 @@ class PmixKin {
 
  private:
   Context& context_;
+  const PmixAddress& address_;
   const std::string first_;                               // the first step's name
   std::map<World, int> sizes_ = {{context_.world(), 0}};  // of the other worlds that are known
   std::set<Member> prefetched_;

@@ -61,6 +61,16 @@ void serve_groups(pmix_server_module_t& /*upcalls*/, Upcall /*upcall*/) {}
 // From a server of PMIx 3, a later client does not take the job's program number for its own.
 constexpr bool describes_each_rank = PMIX_VERSION_MAJOR < 4;
 
+// The server names its port once for each, and a client takes the latest that it knows
+// (varname in ptl_base_listener.c, and from 6.1 on pmix_bfrops_base_get_components).
+inline Words message_formats() {
+  Words formats = {"2", "21", "3"};
+  if (version() >= Version{4}) formats.emplace_back("4");
+  if (version() >= Version{4, 1}) formats.emplace_back("41");
+  if (version() >= Version{6, 1}) extend(formats, {"51", "61"});
+  return formats;
+}
+
 // PMIx 3 would also listen on a Unix socket, which the agent does not keep.
 constexpr const char* transports = "^usock";
 

@@ -6,7 +6,6 @@
 #include <mutex>
 
 #include "base/socket_owner.hpp"
-#include "pmishim/agent/services/pmix/job.hpp"
 #include "pmishim/agent/socket_hooks.hpp"
 
 namespace mpicheck::agent {
@@ -70,7 +69,7 @@ struct Upcalls {
     return post(PMIX_OPERATION_SUCCEEDED, [&] {
       return [rank = static_cast<int>(client->rank)] {
         the_service->trace(fmt::format("rank {} asks: PMIx finalize", rank));
-        the_service->door_->finalized(rank);
+        the_service->door_.finalized(rank);
       };
     });
   }
@@ -149,42 +148,48 @@ struct Upcalls {
   }
 };
 
-std::unique_ptr<PmixServer> PmixServer::start(Context& context, const Words& folders,
-                                              bool shared_store) {
+std::unique_ptr<PmixServer> PmixServer::open(Context& context, const Words& folders,
+                                             bool shared_store) {
+  require_socket_owners();
   return std::make_unique<PmixService>(context, folders, shared_store);
 }
 
 PmixService::PmixService(Context& context, const Words& folders, bool shared_store)
     : context_(context),
       job_(context.pmix_name()),
-      shared_store_(agent::release::has_shared_store && shared_store &&
+      names_(context, Upcalls::table()),
+      door_(context, {[this] { wake(); }, [this] { recount(); }}),
+      folder_(make_first(folders)),
+      shared_store_(agent::release::has_shared_store && shared_store && in_memory() &&
                     shared_store_pays(context.step())),
-      names_(context, Upcalls::table()) {
+      // Without a folder, libpmix does without its files.
+      address_{job_ + ".agents", context.step().node, context.step().node_name, door_.port(),
+               folder_.empty() ? "/nonexistent" : folder_},
+      waker_(context.loop, [this] { wake(); }) {
   the_service = this;
   serve_pmix_dynamics(Upcalls::table(), context, kin_, door_);
-  require_socket_owners();
-  folder_ = make_first(folders);
-  shared_store_ &= in_memory();
-  try {
-    Fd listener = divert_listener([&] {
-      const Step& step = context.step();
-      // Without a folder, libpmix does without its files.
-      start_pmix_server(Upcalls::table(), job_, step.node_name, step.node,
-                        folder_.empty() ? "/nonexistent" : folder_, shared_store_);
-    });
-    door_.emplace(context, std::move(listener), [this] {
-      // The second call comes after libpmix has seen every hang-up that preceded the first.
-      for (int pass = 0; pass < 2; ++pass) expect_pmix_clients(job_, local_count());
-    });
-  } catch (const std::exception&) {
-    remove_tree(folder_);
-    throw;
-  }
 }
 
 PmixService::~PmixService() {
-  PMIx_server_finalize();
+  if (stage_ != Stage::Asleep) PMIx_server_finalize();
   remove_tree(folder_);
+}
+
+void PmixService::prepare(const Offer& offer) {
+  if (shared_store_ || offer.pmix_start == PmixStart::BeforeTasks) wake();
+}
+
+void PmixService::wake() {
+  if (stage_ != Stage::Asleep) return;
+  trace("the PMIx server starts");
+  divert_listener([&] { start_pmix_server(Upcalls::table(), address_, shared_store_); });
+  stage_ = Stage::Running;
+  register_what_is_known();
+}
+
+// The second call comes after libpmix has seen every hang-up that preceded the first.
+void PmixService::recount() const {
+  for (int pass = 0; pass < 2; ++pass) expect_pmix_clients(job_, local_count());
 }
 
 void PmixService::trace(const std::string& text) const {
@@ -196,10 +201,10 @@ int PmixService::local_count() const {
 }
 
 void PmixService::register_what_is_known() {
+  if (stage_ == Stage::Asleep || admitted_ == 0) return;
   const exchange::Roster* roster = context_.node.roster();
-  const Registered before =
-      std::exchange(registered_, roster ? Registered::World : Registered::Clients);
-  if (registered_ == before) return;
+  const Stage before = std::exchange(stage_, roster ? Stage::KnowsWorld : Stage::KnowsClients);
+  if (stage_ == before) return;
   const Step& step = context_.step();
   if (roster) {
     register_pmix_job(context_, folder_);
@@ -207,23 +212,26 @@ void PmixService::register_what_is_known() {
     shared_store_ = false;
     expect_pmix_clients(job_, local_count());
   }
-  if (before == Registered::Nothing) {
+  if (before == Stage::Running) {
     register_pmix_clients(job_, context_.node.alone() ? std::vector{0} : step.local_ranks,
                           passage_.user.value_or(geteuid()), passage_.group.value_or(getegid()));
   }
 }
 
 void PmixService::open_world() {
-  if (registered_ == Registered::Nothing) return;
   register_what_is_known();
-  door_->open();
+  door_.open();
 }
 
 Edits PmixService::admit(int rank, const Offer& offer) {
   passage_ = offer.passage;
-  if (offer.pmix_groups) door_->expect_groups();
+  if (offer.pmix_groups) door_.expect_groups();
+  // A turn of the loop later, when the node's last task is on its way.
+  const bool is_last = ++admitted_ == context_.step().local_ranks.size();
+  if (is_last && offer.pmix_start == PmixStart::BesideTasks) waker_.start_in({});
   register_what_is_known();
-  Edits edits = pmix_variables(job_, rank, shared_store_ && offer.pmix_shared_store);
+  Edits edits = pmix_variables(address_, job_, rank);
+  if (shared_store_ && offer.pmix_shared_store) extend(edits, shared_store_variables(job_, rank));
   // On Omni-Path, Open MPI 5 needs a key that a family's ranks share and no other on the node has.
   const uint64_t key = uint64_t{context_.step().job_number} << 32 | context_.first_step();
   edits.push_back(Edit::set_default("OMPI_MCA_orte_precondition_transports",
@@ -268,6 +276,7 @@ void PmixService::release(const Group& group) {
 }
 
 void PmixService::fetch_own_data(int rank, OnAnswer on_answer) {
+  wake();
   const pmix_proc_t owner = pmix_name(job_, rank);
   auto* token = new OnAnswer(std::move(on_answer));
   const pmix_status_t status = PMIx_server_dmodex_request(&owner, Upcalls::own_data_ready, token);
@@ -276,7 +285,7 @@ void PmixService::fetch_own_data(int rank, OnAnswer on_answer) {
 
 void PmixService::drain() {
   context_.loop.run_posted();
-  door_->notice_hang_ups();
+  door_.notice_hang_ups();
 }
 
 }  // namespace mpicheck::agent

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "pmishim/agent/services/pmix/dynamics.hpp"
+#include "pmishim/agent/services/pmix/job.hpp"
 #include "pmishim/agent/services/pmix/names.hpp"
 #include "pmishim/agent/services/pmix_server.hpp"
 
@@ -13,6 +14,7 @@ class PmixService final : public PmixServer {
   PmixService(Context& context, const Words& folders, bool shared_store);
   ~PmixService() override;
 
+  void prepare(const Offer& offer) override;
   bool wants_roster() const override { return shared_store_; }
   Edits admit(int rank, const Offer& offer) override;
   void open_world() override;
@@ -24,12 +26,15 @@ class PmixService final : public PmixServer {
  private:
   friend struct Upcalls;
   using OnAnswer = exchange::Requests::OnAnswer;
-  enum class Registered { Nothing, Clients, World };
+  // Of libpmix.
+  enum class Stage { Asleep, Running, KnowsClients, KnowsWorld };
   struct Fence {
     std::vector<OnAnswer> waiting;
     std::string data;
   };
 
+  void wake();
+  void recount() const;
   void register_what_is_known();
   int local_count() const;
   bool in_memory() const { return starts_with(folder_, "/dev/shm/"); }
@@ -38,13 +43,16 @@ class PmixService final : public PmixServer {
 
   Context& context_;
   std::string job_;
+  PmixNames names_;
+  PmixDoor door_;
   std::string folder_;  // empty if none could be made
   bool shared_store_;
-  PmixNames names_;
-  PmixKin kin_{context_};
+  PmixAddress address_;
+  PmixKin kin_{context_, address_};
   launch::Passage passage_;
-  Registered registered_ = Registered::Nothing;
-  std::optional<PmixDoor> door_;
+  Stage stage_ = Stage::Asleep;
+  size_t admitted_ = 0;
+  io::Event waker_;
   std::map<exchange::Group, Fence> fences_;
 };
 

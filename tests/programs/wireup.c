@@ -1,17 +1,10 @@
 /* The benchmark's client, for one of -DLIBPMI, -DLIBPMI2, -DLIBPMIX or -DMPI. It puts VALUE_BYTES,
  * fences and gets every peer's value, or calls MPI_Init, and prints when it began and finished. */
 #include <string.h>
-#include <time.h>
 
-#include "report.h"
+#include "stamps.h"
 
 static char value[1025];
-
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
 
 __attribute__((unused)) static const char* key_of(int rank) {
   static char key[64];
@@ -99,6 +92,6 @@ int main(int argc, char** argv) {
   wire_up(bytes);
   const double end = now();
   finish();
-  dprintf(STDOUT_FILENO, "%.6f %.6f\n", start, end);
+  print_stamps(start, end);
   return 0;
 }

@@ -40,8 +40,9 @@ bool imports_all_of_mpi(const ElfFile& elf) {
 }
 
 // `functions` are the starts of MPI's, in lower case.
-std::string find_call(const Image& image, std::initializer_list<std::string_view> functions,
+std::string find_call(const Facts& facts, std::initializer_list<std::string_view> functions,
                       std::initializer_list<const char*> of_pmi) {
+  const Image& image = *facts.image;
   const auto is_wanted = [&](std::string_view symbol) {
     return symbol.size() < 48 && contains("Mm", symbol.substr(0, 1)) &&
            starts_with_any(lower(symbol), functions);
@@ -51,7 +52,11 @@ std::string find_call(const Image& image, std::initializer_list<std::string_view
       if (own.imports(name)) return name;
     }
   }
+  const Object& mpi = facts.runtime()->object;
+  const bool is_library = !facts.runtime()->family->abi.empty() && mpi.elf != image.program().elf;
   for (const Object& object : image.objects()) {
+    // Most of a program's libraries are those of its MPI, which do not call it.
+    if (is_library && has(object.needed_by, mpi.name)) continue;
     const auto& imports = object.elf->imports();
     const auto call = std::find_if(imports.begin(), imports.end(), is_wanted);
     if (call != imports.end() && !imports_all_of_mpi(*object.elf)) return std::string(*call);
@@ -59,9 +64,9 @@ std::string find_call(const Image& image, std::initializer_list<std::string_view
   return "";
 }
 
-void find_services(Facts& facts, const Image& image) {
+void find_services(Facts& facts) {
   // Most programs call none, and need only one pass over their libraries.
-  if (find_call(image,
+  if (find_call(facts,
                 {"mpi_comm_spawn", "mpi_session_init", "mpi_comm_create_from_group",
                  "mpi_publish_name", "mpi_lookup_name", "mpi_comm_accept", "mpi_comm_connect"},
                 {})
@@ -70,11 +75,11 @@ void find_services(Facts& facts, const Image& image) {
     return;
   }
   facts.spawn_call =
-      find_call(image, {"mpi_comm_spawn"}, {"PMIx_Spawn", "PMI2_Job_Spawn", "PMI_Spawn_multiple"});
-  facts.session_call = find_call(image, {"mpi_session_init", "mpi_comm_create_from_group"},
+      find_call(facts, {"mpi_comm_spawn"}, {"PMIx_Spawn", "PMI2_Job_Spawn", "PMI_Spawn_multiple"});
+  facts.session_call = find_call(facts, {"mpi_session_init", "mpi_comm_create_from_group"},
                                  {"PMIx_Group_construct"});
   facts.connection_call = find_call(
-      image, {"mpi_publish_name", "mpi_lookup_name", "mpi_comm_accept", "mpi_comm_connect"},
+      facts, {"mpi_publish_name", "mpi_lookup_name", "mpi_comm_accept", "mpi_comm_connect"},
       {"PMIx_Publish", "PMIx_Lookup", "PMIx_Connect"});
 }
 
@@ -98,7 +103,7 @@ void examine(Facts& facts, const Image& image) {
     // An MPI that is linked in has this name for its own use.
     facts.reads_task_number =
         runtime->object.elf != target.elf && target.elf->mentions("SLURM_PROCID");
-    find_services(facts, image);
+    find_services(facts);
     if (facts.spawn_call.empty()) facts.spawn_call = target.spawn_call;
     facts.never_collects = never_collects(*runtime->object.elf);
     facts.slurm_library = find_slurm_library(*runtime, image);

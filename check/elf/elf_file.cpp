@@ -117,7 +117,6 @@ ElfFile::ElfFile(std::string_view bytes) : bytes_(bytes) {
     is_32_bit_ = header.e_machine == EM_386 || header.e_machine == EM_ARM;
   } else {
     read_segments(header);
-    if (good()) find_literals(header);
   }
 }
 
@@ -169,7 +168,9 @@ void ElfFile::read_dynamic(std::string_view entries) {
 }
 
 // Section headers are optional; without them the whole file is searched.
-void ElfFile::find_literals(const ElfW(Ehdr) & header) {
+std::string_view ElfFile::literals() const {
+  if (literals_ || !good()) return literals_.value_or("");
+  const auto header = element<ElfW(Ehdr)>(bytes_, 0);
   const auto section = [&](size_t index) {
     return element<ElfW(Shdr)>(slice(bytes_, header.e_shoff), index);
   };
@@ -181,6 +182,7 @@ void ElfFile::find_literals(const ElfW(Ehdr) & header) {
       break;
     }
   }
+  return *literals_;
 }
 
 std::string_view ElfFile::at_address(uint64_t address) const {
@@ -275,10 +277,11 @@ std::string_view ElfFile::constant(std::string_view name) const {
 // An MPI has a megabyte of literals, and is searched for a dozen. Comparing three bytes of the text
 // at 64 places at once is several times as fast as glibc's memmem.
 std::string_view ElfFile::from(std::string_view text) const {
+  const std::string_view all = literals();
   using Block = char __attribute__((vector_size(16)));
-  const auto block_at = [this](size_t offset) {
+  const auto block_at = [all](size_t offset) {
     Block block;
-    std::memcpy(&block, literals_.data() + offset, sizeof block);
+    std::memcpy(&block, all.data() + offset, sizeof block);
     return block;
   };
   const size_t middle = text.size() / 2;
@@ -289,15 +292,15 @@ std::string_view ElfFile::from(std::string_view text) const {
   };
   constexpr size_t stride = 4 * sizeof(Block);
   size_t at = 0;
-  for (; at + last + stride <= literals_.size(); at += stride) {
+  for (; at + last + stride <= all.size(); at += stride) {
     const auto hits = hits_at(at) | hits_at(at + 16) | hits_at(at + 32) | hits_at(at + 48);
     std::array<uint64_t, 2> halves;
     std::memcpy(halves.data(), &hits, sizeof halves);
     if ((halves[0] | halves[1]) == 0) continue;
-    const size_t found = literals_.substr(at, stride + last).find(text);
-    if (found != std::string_view::npos) return literals_.substr(at + found);
+    const size_t found = all.substr(at, stride + last).find(text);
+    if (found != std::string_view::npos) return all.substr(at + found);
   }
-  return slice(literals_, literals_.find(text, at));
+  return slice(all, all.find(text, at));
 }
 
 }  // namespace mpicheck

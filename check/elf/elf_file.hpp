@@ -53,7 +53,7 @@ class ElfFile {
   std::string_view constant(std::string_view name) const;
 
   // The read-only data, where string literals are.
-  std::string_view literals() const { return literals_; }
+  std::string_view literals() const;
   bool mentions(std::string_view text) const { return !from(text).empty(); }
   // The read-only data from the first occurrence of `text` on.
   std::string_view from(std::string_view text) const;
@@ -61,7 +61,6 @@ class ElfFile {
  private:
   void read_segments(const ElfW(Ehdr) & header);
   void read_dynamic(std::string_view entries);
-  void find_literals(const ElfW(Ehdr) & header);
   std::string_view at_address(uint64_t address) const;
   size_t symbol_count() const;
   std::optional<ElfW(Sym)> find_defined(std::string_view name) const;
@@ -71,11 +70,13 @@ class ElfFile {
   std::shared_ptr<void> mapping_;  // owns the bytes of a file that we opened
   std::string_view bytes_;
   std::vector<ElfW(Phdr)> loads_;
-  std::string_view interpreter_, soname_, rpath_, runpath_, literals_;
+  std::string_view interpreter_, soname_, rpath_, runpath_;
   std::string_view strings_, symbols_, gnu_hash_, sysv_hash_;
   std::vector<std::string_view> needed_;
   bool audits_ = false;
   bool is_32_bit_ = false;
+  // Read when first wanted, which for most libraries is never.
+  mutable std::optional<std::string_view> literals_;
   mutable std::optional<std::vector<std::string_view>> imports_;
 };
 

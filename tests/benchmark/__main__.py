@@ -43,7 +43,7 @@ def hardware(bench: Bench) -> None:
     heading("MPI_Init on a wide node", "MPI", "Nodes x ranks", "Bridge", "Best Slurm type", "Gain",
             "Gain from srun's start")
     root = wide_node(bench.cluster.work / "wide-node")
-    for mpi in ("mpich", "mpich-4.3", "mpich-5.0"):
+    for mpi in ("mpich", "mpich-4.1", "mpich-4.3", "mpich-5.0"):
         for each in (2, 16):
             bench.mpi_init(mpi, 1, each, root)
 

@@ -12,8 +12,8 @@ from harness.mpis import Program, Workshop, conda_prefix, environment_for, flags
 
 BRIDGE = "--mpi-check=bridge"
 # Each MPI with the types under which plain Slurm runs it on an even layout.
-MPIS = {"mpich": ["pmi2"], "mpich-3.2": ["pmi2"], "mpich-4.3": ["pmi2"], "mpich-5.0": ["pmi2"],
-        "mvapich-4.1": ["pmi2"],
+MPIS = {"mpich": ["pmi2"], "mpich-3.2": ["pmi2"], "mpich-4.1": ["pmi2"], "mpich-4.3": ["pmi2"],
+        "mpich-5.0": ["pmi2"], "mvapich-4.1": ["pmi2"],
         "openmpi": ["pmix"], "openmpi-4.0": ["pmix"], "openmpi-5.0": ["pmix"],
         "intel-2021": ["pmi2", "pmix"]}
 Medians = dict[str, dict[str, float]]

@@ -8,7 +8,8 @@ from harness.cluster import JOB_USER, Cluster, Word
 from harness.mpis import environment_for, flags_for, pkg_config
 
 # The other Open MPIs hide their PMIx, and Intel MPI uses the shim, whose gets are no requests.
-RECORDED = ("mpich", "mpich-3.2", "mpich-4.3", "mpich-5.0", "mvapich-4.1", "openmpi", "openmpi-5.0")
+RECORDED = ("mpich", "mpich-3.2", "mpich-4.1", "mpich-4.3", "mpich-5.0", "mvapich-4.1", "openmpi",
+            "openmpi-5.0")
 LAYOUTS = ((16, 16), (64, 4))
 
 

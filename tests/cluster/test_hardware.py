@@ -119,7 +119,7 @@ def test_without_the_finder_each_rank_looks_for_itself(cluster, shop, private, m
         assert_world(cluster.run("srun", "-wn1", f"-n{RANKS}", "--mpi-check", shop.program(mpi).path))
 
 
-@pytest.mark.parametrize("mpi", ["mpich", "mpich-4.3"])
+@pytest.mark.parametrize("mpi", ["mpich", "mpich-4.1", "mpich-4.3"])
 def test_the_nodes_files_are_read_once(cluster, shop, mpi):
     """The first reader of a pipe would take all that it has, and the others would hang."""
     root = wide_node(shop.folder / "read-once")

@@ -16,6 +16,7 @@ ALONE, WORKS, FAILS, FLAKY = "runs-alone", "works", "fails", "may-fail"
 PLAIN = {
     "mpich": None,
     "mpich-3.2": (ALONE, WORKS, ALONE),
+    "mpich-4.1": (ALONE, WORKS, ALONE),
     "mpich-4.3": (ALONE, WORKS, FAILS),
     "mpich-5.0": (ALONE, WORKS, FAILS),
     "mvapich-4.1": (ALONE, WORKS, ALONE),

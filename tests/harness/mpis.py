@@ -15,6 +15,7 @@ CACHE = Path(os.environ.get("MPI_CHECK_TEST_CACHE", "/var/cache/mpi-check-tests"
 
 CONDA_PACKAGES = {
     "mpich-3.2": "mpich=3.2.1=hc99cbb1_1014",
+    "mpich-4.1": "mpich=4.1.2=h846660c_104",
     "mpich-4.3": "mpich=4.3.2=h23078de_105",
     "mpich-5.0": "mpich=5.0.2=h76636b3_0",
     "mvapich-4.1": "mvapich=4.1=hec4dc10_0",

@@ -37,7 +37,10 @@ bool is_led_to_pmix(const Runtime& runtime, const Installation& installation) {
 }
 
 PmixStart pmix_start_for(const Facts& facts, const Situation& situation) {
-  if (situation.server() == Server::Pmix) return PmixStart::BeforeTasks;
+  // Open MPI 5 runs without any server, but crashes after one has turned it away.
+  const bool may_run_alone =
+      !situation.layout || situation.layout->tasks() == 1 || situation.ticket.terminal;
+  if (may_run_alone || situation.server() == Server::Pmix) return PmixStart::BeforeTasks;
   return facts.runtime() && is_led_to_pmix(*facts.runtime(), situation.installation)
              ? PmixStart::BesideTasks
              : PmixStart::AtFirstCall;

@@ -9,7 +9,7 @@ namespace mpicheck {
 
 // When libpmix's server starts, which takes longer than all else that the agent does.
 enum class PmixStart : uint8_t {
-  BeforeTasks,  // If it fails, they can still have Slurm's.
+  BeforeTasks,  // If it fails, they can still run as on plain Slurm.
   BesideTasks,
   AtFirstCall,
 };

@@ -305,6 +305,16 @@ Message stranger_to_family() {
           "Start both with one srun, as in `srun ./a : ./b`, or let one spawn the other."};
 }
 
+Message pmix_cannot_start(const std::string& cause) {
+  return {Kind::NotServed,
+          Severity::Error,
+          "a rank cannot be connected to the others, because the PMIx server of mpi-check could "
+          "not start",
+          {cause},
+          "Check the settings in ~/.pmix/mca-params.conf and your limits (ulimit -a), or ask your "
+          "admin to check the node's libpmix."};
+}
+
 Message pmix_too_old(const Version& client, const Version& server) {
   return {Kind::NotServed,
           Severity::Error,

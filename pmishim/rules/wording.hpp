@@ -58,6 +58,7 @@ Message parent_lost(int rank, const std::string& program);
 Message family_unreachable(const std::string& place);
 Message children_cut_short();
 Message stranger_to_family();
+Message pmix_cannot_start(const std::string& cause);
 Message pmix_too_old(const Version& client, const Version& server);
 Message other_group_format(const Version& client, const Version& server);
 // For what would end the step, where the step goes on.

@@ -82,18 +82,18 @@ def check(bench: Bench) -> None:
 
 
 def scripts(prefix: Path, rounds: int) -> None:
-    heading("A script without MPI", "Nodes", "Off", "Under `default=fix`", "Asked")
+    heading("A script without MPI", "Nodes x tasks", "Off", "Under `default=fix`", "Asked")
     with Cluster(prefix, 16) as cluster:
         cluster.set_plugstack("default=fix")
         script = cluster.script("serial.sh", "true")
         options: dict[str, list[str]] = {"off": ["--mpi-check=off"], "default": [], "ours": ["--mpi-check"]}
-        for nodes in (1, 16):
-            times = Bench(cluster, 5 * rounds).race(
-                {name: ["srun", f"-N{nodes}", f"-n{nodes}", *more, script] for name, more in options.items()},
-                nodes=nodes)
+        for nodes, each in ((1, 1), (1, 4), (16, 1), (16, 4)):
+            srun = ["srun", f"-N{nodes}", f"--ntasks-per-node={each}", f"-n{nodes * each}"]
+            times = Bench(cluster, 3 * rounds).race(
+                {name: [*srun, *more, script] for name, more in options.items()}, nodes=nodes)
             off = times.pop("off")["wall"]
-            row(str(nodes), f"{off:.1f}", *(f"{one['wall']:.1f} ({one['wall'] / off:.0%})"
-                                            for one in times.values()))
+            row(f"{nodes} x {each}", f"{off:.1f}",
+                *(f"{one['wall']:.1f} ({one['wall'] / off:.0%})" for one in times.values()))
 
 
 def wide(prefix: Path, rounds: int) -> None:

@@ -50,7 +50,7 @@ def replay(prefix: Path, rounds: int) -> None:
     heading("Replayed requests", "MPI", "Nodes x ranks", "Requests", "Bridge", "Slurm", "Gain",
             "Gain from srun's start")
     with Cluster(prefix, 64) as cluster:
-        bench = Bench(cluster, rounds)
+        bench = Bench(cluster, (rounds + 1) // 2)
         for mpi in RECORDED:
             for nodes, each in LAYOUTS:
                 race(bench, mpi, nodes, each)

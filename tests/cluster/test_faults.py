@@ -267,6 +267,26 @@ def test_pmix_is_served_when_dev_shm_is_read_only(cluster, shop):
         assert_world(cluster.run("srun", *UNEVEN, "--mpi-check", shop.program("libpmix").path))
 
 
+def test_a_pmix_server_that_cannot_start_is_named_and_harms_no_job_that_works(cluster, shop):
+    """The setting reaches the agent's libpmix, and not that of a program with another home."""
+    settings = cluster.work / ".pmix/mca-params.conf"
+    settings.parent.mkdir()
+    settings.write_text("bfrops = absent\n")
+
+    def run(mpi, *layout):
+        script = cluster.script("other-home.sh", f'eval "HOME=/tmp exec {shop.program(mpi).path}"')
+        return cluster.run("srun", *layout, "--mpi-check", script)
+    try:
+        alone, several = run("openmpi-5.0", "-n1"), run("openmpi", *UNEVEN)
+        assert_world(run("mpich-3.2", *UNEVEN))
+    finally:
+        shutil.rmtree(settings.parent)
+    assert_world(alone, 1)
+    assert messages(alone) == ["unchecked"], shown(alone)
+    assert several.returncode != 0 and messages(several) == ["not-served"], shown(several)
+    assert "PMIx_server_init" in several.stderr
+
+
 def test_without_the_plugin_and_slurms_libpmi_a_known_mismatch_is_refused(cluster, shop):
     hello = shop.program("mpich-3.2").path
     run = ("mpi-check", "run")

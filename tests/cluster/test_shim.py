@@ -143,7 +143,7 @@ def test_wrong_calls_are_answered_as_by_slurms_library(cluster, shop, api, kind)
 @pytest.mark.parametrize("client, kind, start", [("true", "none", "never"), ("mpich-3.2", "none", "never"),
                                                  ("hidden", "none", "later"), ("openmpi", "pmi2", "later"),
                                                  ("true", "pmix", "first")])
-def test_tasks_wait_for_the_pmix_server_only_if_slurms_could_replace_it(cluster, shop, client, kind, start):
+def test_tasks_wait_for_the_pmix_server_only_if_they_could_do_without_it(cluster, shop, client, kind, start):
     program = client if client == "true" else shop.program(client.replace("hidden", "openmpi")).path
     script = cluster.script("wrap.sh", f'eval "exec {program}"' if client == "hidden" else str(program))
     result = cluster.run("srun", "-N1", "-n2", f"--mpi={kind}", "--mpi-check=bridge", script,

@@ -89,7 +89,7 @@ void PmixDoor::greet(Fd socket) {
   if (!pmix_can_serve(release::version(), greeting.version)) {
     return node.notice(rules::wording::pmix_too_old(greeting.version, release::version()));
   }
-  library_.wake();
+  if (!library_.wake()) return;
   notice_hang_ups();  // of the task's last program
   // An MPI with a PMIx of its own may share its process with a library that has another. But
   // libpmix answers a whole job as it would its last caller (nptr->compat in PMIx 4.2.2's

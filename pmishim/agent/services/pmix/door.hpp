@@ -14,7 +14,7 @@ namespace mpicheck::agent {
 class PmixDoor {
  public:
   struct Library {
-    io::Callback wake;     // before it is handed a client
+    std::function<bool()> wake;  // false if it cannot take a client
     io::Callback recount;  // makes it expect all of the node's ranks again, after it has lost one
   };
   PmixDoor(Context& context, Library library);

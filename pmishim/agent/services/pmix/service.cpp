@@ -7,6 +7,7 @@
 
 #include "base/socket_owner.hpp"
 #include "pmishim/agent/socket_hooks.hpp"
+#include "pmishim/rules/wording.hpp"
 
 namespace mpicheck::agent {
 namespace {
@@ -158,7 +159,7 @@ PmixService::PmixService(Context& context, const Words& folders, bool shared_sto
     : context_(context),
       job_(context.pmix_name()),
       names_(context, Upcalls::table()),
-      door_(context, {[this] { wake(); }, [this] { recount(); }}),
+      door_(context, {[this] { return wake(); }, [this] { recount(); }}),
       folder_(make_first(folders)),
       shared_store_(agent::release::has_shared_store && shared_store && in_memory() &&
                     shared_store_pays(context.step())),
@@ -171,20 +172,31 @@ PmixService::PmixService(Context& context, const Words& folders, bool shared_sto
 }
 
 PmixService::~PmixService() {
-  if (stage_ != Stage::Asleep) PMIx_server_finalize();
+  if (stage_ >= Stage::Running) PMIx_server_finalize();
   remove_tree(folder_);
 }
 
 void PmixService::prepare(const Offer& offer) {
-  if (shared_store_ || offer.pmix_start == PmixStart::BeforeTasks) wake();
+  if (shared_store_ || offer.pmix_start == PmixStart::BeforeTasks) start();
 }
 
-void PmixService::wake() {
+void PmixService::start() {
   if (stage_ != Stage::Asleep) return;
+  stage_ = Stage::Failed;
   trace("the PMIx server starts");
   divert_listener([&] { start_pmix_server(Upcalls::table(), address_, shared_store_); });
   stage_ = Stage::Running;
+}
+
+// If it cannot start, the other flavors go on.
+bool PmixService::wake() {
+  try {
+    start();
+  } catch (const std::runtime_error& error) {
+    context_.node.notice(rules::wording::pmix_cannot_start(error.what()));
+  }
   register_what_is_known();
+  return stage_ >= Stage::Running;
 }
 
 // The second call comes after libpmix has seen every hang-up that preceded the first.
@@ -201,7 +213,7 @@ int PmixService::local_count() const {
 }
 
 void PmixService::register_what_is_known() {
-  if (stage_ == Stage::Asleep || admitted_ == 0) return;
+  if (stage_ < Stage::Running || admitted_ == 0) return;
   const exchange::Roster* roster = context_.node.roster();
   const Stage before = std::exchange(stage_, roster ? Stage::KnowsWorld : Stage::KnowsClients);
   if (stage_ == before) return;
@@ -276,7 +288,7 @@ void PmixService::release(const Group& group) {
 }
 
 void PmixService::fetch_own_data(int rank, OnAnswer on_answer) {
-  wake();
+  if (!wake()) return on_answer(std::nullopt);
   const pmix_proc_t owner = pmix_name(job_, rank);
   auto* token = new OnAnswer(std::move(on_answer));
   const pmix_status_t status = PMIx_server_dmodex_request(&owner, Upcalls::own_data_ready, token);

@@ -27,13 +27,15 @@ class PmixService final : public PmixServer {
   friend struct Upcalls;
   using OnAnswer = exchange::Requests::OnAnswer;
   // Of libpmix.
-  enum class Stage { Asleep, Running, KnowsClients, KnowsWorld };
+  enum class Stage { Asleep, Failed, Running, KnowsClients, KnowsWorld };
   struct Fence {
     std::vector<OnAnswer> waiting;
     std::string data;
   };
 
-  void wake();
+  void start();
+  // Starts libpmix if need be, when the tasks are already on their way.
+  bool wake();
   void recount() const;
   void register_what_is_known();
   int local_count() const;

@@ -16,7 +16,6 @@ ALONE, WORKS, FAILS, FLAKY = "runs-alone", "works", "fails", "may-fail"
 PLAIN = {
     "mpich": None,
     "mpich-3.2": (ALONE, WORKS, ALONE),
-    "mpich-4.1": (ALONE, WORKS, ALONE),
     "mpich-4.3": (ALONE, WORKS, FAILS),
     "mpich-5.0": (ALONE, WORKS, FAILS),
     "mvapich-4.1": (ALONE, WORKS, ALONE),
@@ -29,6 +28,7 @@ PLAIN = {
     "libpmi": (WORKS, WORKS, WORKS),
     "libpmi2": (FAILS, WORKS, FAILS),
     "libpmix": (FAILS, FAILS, WORKS),
+    "mpich-4.1": (ALONE, WORKS, ALONE),
 }
 cells = pytest.mark.parametrize("client, kind", [(c, t) for c in PLAIN for t in TYPES])
 

@@ -17,6 +17,7 @@ _LOW, _HIGH = 20000, 20999
 BEHIND_FIREWALL = {
     "MPIR_CVAR_CH3_PORT_RANGE": f"{_LOW}:{_HIGH}",
     "UCX_TCP_PORT_RANGE": f"{_LOW}-{_HIGH}",
+    "FI_PROVIDER": "^sockets",  # MPICH 4.1 would take that one, which has no range.
     "FI_TCP_PORT_LOW_RANGE": str(_LOW),
     "FI_TCP_PORT_HIGH_RANGE": str(_HIGH),
     "OMPI_MCA_btl_tcp_port_min_v4": str(_LOW),

@@ -1,6 +1,6 @@
 /* Writes the PMI requests of this rank's MPI_Init to FOLDER/RANK, for replay.c. It stands between
  * the MPI and its PMI-1 socket or its libpmix, and so must be linked with -rdynamic. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for RTLD_NEXT */
 #include <dlfcn.h>
 #include <mpi.h>
 #include <pmix.h>

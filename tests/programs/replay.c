@@ -61,8 +61,9 @@ static FILE* answers;
 static char job[longest_line];
 
 static void begin(void) {
-  REQUIRE(getenv("PMI_FD") != NULL);
-  server = (int)strtol(getenv("PMI_FD"), NULL, 10);
+  const char* number = getenv("PMI_FD");
+  REQUIRE(number != NULL);
+  server = (int)strtol(number, NULL, 10);
   REQUIRE((answers = fdopen(server, "r")) != NULL);
 }
 

@@ -16,14 +16,17 @@ bool starts_mpi(std::string_view symbol) {
          starts_with(name, "_zn3mpi4init");  // the C++ bindings
 }
 
-// The MPI's own language bindings call MPI_Init too, and prove nothing.
+// The MPI's own language bindings call its functions too, and prove nothing.
+bool is_binding(const Object& object, const Image& image) {
+  return &object != &image.program() &&
+         starts_with_any(object.name, {"libmpi", "liboshmem", "libfmpi"});
+}
+
 bool calls_init(const Runtime& runtime, const Image& image) {
   if (runtime.family == &nvshmem_family) return false;  // The program may pick another bootstrap.
   if (runtime.family->abi.empty() || runtime.object.elf == image.program().elf) return true;
   return any(image.objects(), [&](const Object& object) {
-    const bool is_binding = &object != &image.program() &&
-                            starts_with_any(object.name, {"libmpi", "liboshmem", "libfmpi"});
-    return !is_binding && any(object.elf->imports(), starts_mpi);
+    return !is_binding(object, image) && any(object.elf->imports(), starts_mpi);
   });
 }
 
@@ -35,8 +38,19 @@ bool has_unrecognised_mpi(const Image& image) {
 
 // Bindings, profilers and the MPI itself import every function. Nothing else imports this one.
 bool imports_all_of_mpi(const ElfFile& elf) {
-  return elf.imports_any({"MPI_Comm_join", "PMPI_Comm_join", "mpi_comm_join_"}) ||
-         elf.defines("MPI_Init");
+  return elf.imports_any({"MPI_Comm_join", "PMPI_Comm_join", "mpi_comm_join_"});
+}
+
+// Up to Open MPI 4, mpi.h gives all C++ code the virtual functions of MPI::Intracomm, and so these
+// imports (ompi/mpi/cxx/intracomm_inln.h). That class needs the constructor of MPI::Comm.
+bool comes_with_cxx_header(const ElfFile& elf, std::string_view symbol) {
+  return starts_with_any(symbol, {"MPI_Comm_spawn", "MPI_Comm_accept", "MPI_Comm_connect"}) &&
+         elf.imports("_ZN3MPI4CommC2Ev");
+}
+
+// The name of MPI's function behind an import, such as that of PMPI_Init.
+std::string_view without_profiling_prefix(std::string_view symbol) {
+  return symbol.substr(starts_with_any(symbol, {"PMPI_", "pmpi_"}) ? 1 : 0);
 }
 
 // `functions` are the starts of MPI's, in lower case.
@@ -44,8 +58,8 @@ std::string find_call(const Facts& facts, std::initializer_list<std::string_view
                       std::initializer_list<const char*> of_pmi) {
   const Image& image = *facts.image;
   const auto is_wanted = [&](std::string_view symbol) {
-    return symbol.size() < 48 && contains("Mm", symbol.substr(0, 1)) &&
-           starts_with_any(lower(symbol), functions);
+    return symbol.size() < 48 && contains("MmPp", symbol.substr(0, 1)) &&
+           starts_with_any(lower(without_profiling_prefix(symbol)), functions);
   };
   if (const ElfFile& own = *image.program().elf; !own.defines("MPI_Init")) {
     for (const char* name : of_pmi) {
@@ -57,8 +71,13 @@ std::string find_call(const Facts& facts, std::initializer_list<std::string_view
   for (const Object& object : image.objects()) {
     // Most of a program's libraries are those of its MPI, which do not call it.
     if (is_library && has(object.needed_by, mpi.name)) continue;
+    if (is_binding(object, image)) continue;
     const auto& imports = object.elf->imports();
-    const auto call = std::find_if(imports.begin(), imports.end(), is_wanted);
+    // A profiler's wrapper only passes on the calls of others.
+    const auto call = std::find_if(imports.begin(), imports.end(), [&](std::string_view symbol) {
+      return is_wanted(symbol) && !object.elf->defines(without_profiling_prefix(symbol)) &&
+             !comes_with_cxx_header(*object.elf, symbol);
+    });
     if (call != imports.end() && !imports_all_of_mpi(*object.elf)) return std::string(*call);
   }
   return "";

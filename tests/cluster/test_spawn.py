@@ -1,11 +1,12 @@
 """MPI_Comm_spawn and its kin, beside each MPI's own mpiexec."""
 
 import re
+import subprocess
 
 import pytest
 from expect import assert_lines, assert_world, messages, shown, was_bridged
 
-from harness.mpis import SOURCES, conda_prefix, flags_for, own_mpiexec
+from harness.mpis import SOURCES, conda_prefix, flags_for, own_mpiexec, pkg_config
 
 JOB = ("salloc", "--quiet", "-N2", "--ntasks-per-node=2")
 PAIR = (*JOB, "srun", "-n2", "--ntasks-per-node=1", "--mpi-check")
@@ -161,6 +162,32 @@ def test_a_pool_of_mpi4py_works_on_another_node_under_the_sites_default(cluster,
     cluster.set_plugstack("default=fix")
     result = cluster.run("salloc", "--quiet", "-N2", "-n2", "srun", "-N1", "-n1", python, "pool.py")
     assert_lines(result, ["n2"])
+
+
+WRAPS_INIT = "int MPI_Init(int* count, char*** words) { return PMPI_Init(count, words); }\n"
+
+
+@pytest.mark.parametrize("name, code, spawns", [
+    ("wraps-init", WRAPS_INIT + "void* unused = MPI_Comm_spawn;", True),
+    ("unprofiled", "void* unused = PMPI_Comm_spawn;", True),
+    ("wraps-spawn", 'void wrapper() __asm__("MPI_Comm_spawn");\nvoid wrapper() {}\n'
+                    "void* unused = PMPI_Comm_spawn;", False)], ids=["wraps-init", "unprofiled", "wraps-spawn"])
+def test_a_librarys_own_spawn_is_told_from_a_profilers_wrapper(cluster, shop, name, code, spawns):
+    flags = flags_for("mpich-3.2")
+    library = shop.library(f"lib{name}.so", f"#include <mpi.h>\n{code}", *flags)
+    program = shop.compile(name, "mpi_hello.c", "-Wl,--no-as-needed", library, f"-Wl,-rpath,{library.parent}",
+                           *flags)
+    result = cluster.run("srun", "-n2", "--mpi=pmi2", "--mpi-check", program)
+    assert_world(result, 2)
+    assert messages(result) == ["slurm-spawn"] * spawns, shown(result)
+
+
+def test_cxx_code_does_not_spawn_because_it_includes_open_mpis_header(cluster, shop):
+    source, program = shop.folder / "plain.cpp", shop.folder / "plain-cxx"
+    source.write_text("#include <mpi.h>\nint main() { return MPI_Init(0, 0) || MPI_Finalize(); }")
+    subprocess.run(["c++", "-o", program, source, *pkg_config("ompi-cxx")], check=True)
+    result = cluster.run("srun", "-N1", "-n2", "--mpi=pmix", "--mpi-check", program)
+    assert (result.returncode, messages(result)) == (0, []), shown(result)
 
 
 def test_a_library_that_spawns_moves_a_match_to_the_bridge(cluster, shop):

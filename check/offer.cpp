@@ -56,7 +56,7 @@ Offer offer_everything(const Facts& facts, const Situation& situation) {
   Offer offer;
   offer.for_anything = offer.wire = true;
   offer.pmix = situation.bridge_pmix.has_value();
-  offer.pmix_groups = true;
+  offer.pmix_groups = offer.pmix_rank_keys = true;
   offer.pmix_start = pmix_start_for(facts, situation);
   // A port survives wrappers that close descriptors, but is out of another network's reach.
   offer.by_port = !asks_for_private_network(facts.command);
@@ -120,6 +120,7 @@ Offer offer_for(const Facts& facts, const Situation& situation) {
   if (offer.pmix && !situation.bridge_pmix) return {};
   offer.wire = !offer.pmix;
   offer.pmix_groups = !facts.session_call.empty();
+  offer.pmix_rank_keys = runtime->family->abi.empty() || facts.target.elf->imports("PMIx_Get");
   offer.pmix_start = pmix_start_for(facts, situation);
   // The shared store would take files for each other world.
   const bool is_one_world = facts.spawn_call.empty() && !situation.ticket.is_spawned();

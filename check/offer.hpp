@@ -22,6 +22,7 @@ struct Offer {
   bool by_port = false;            // PMI_PORT rather than PMI_FD, which wrappers may close
   bool pmix_groups = false;        // it may make some
   bool pmix_shared_store = false;  // its PMIx client is known to read one, and there is room
+  bool pmix_rank_keys = false;     // it may ask for keys of a rank that no MPI needs
   bool may_call_srun = false;      // its RPATH is known to lead it to Slurm's libpmi all the same
   PmixStart pmix_start = PmixStart::BeforeTasks;
   Edits edits;
@@ -33,7 +34,7 @@ struct Offer {
 
   auto fields() {
     return std::tie(wire, pmix, for_anything, by_port, pmix_groups, pmix_shared_store,
-                    may_call_srun, pmix_start, edits, passage);
+                    pmix_rank_keys, may_call_srun, pmix_start, edits, passage);
   }
 };
 

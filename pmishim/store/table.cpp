@@ -31,7 +31,7 @@ char* Table::grow_by(size_t count) {
   }
   if (size_ + count > capacity_) {
     // Pages cost nothing until they are written.
-    const size_t capacity = std::max<size_t>(2 * (size_ + count), 1 << 20);
+    const size_t capacity = std::max<size_t>(2 * (size_ + count), 64 << 10);
     checked(ftruncate(file_.get(), static_cast<off_t>(capacity)), "growing the key-value table");
     void* memory =
         memory_ ? mremap(memory_, capacity_, capacity, MREMAP_MAYMOVE)

@@ -123,7 +123,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmark.sh", description=__doc__)
     parser.add_argument("--prefix", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--rounds", type=int, default=7, help="runs of each command")
+    parser.add_argument("--rounds", type=int, default=5, help="runs of each command")
     parser.add_argument("--chart", type=Path, help="write the chart of wire_up to this SVG file")
     parser.add_argument("--only", action="append", choices=everything, help="run this part; repeatable")
     options = parser.parse_args()

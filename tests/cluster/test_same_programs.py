@@ -72,6 +72,13 @@ def test_one_open_mpi_after_another(cluster, shop, layout, lines):
     assert (sorted(result.stdout.splitlines()), result.stderr) == (sorted(lines * 2), ""), shown(result)
 
 
+@pytest.mark.sanitized
+def test_open_mpis_of_every_pmix_follow_one_another_on_a_shared_node(cluster, shop):
+    order = ["openmpi-4.1", "openmpi-5.0", "openmpi-4.0", "openmpi", "openmpi-4.1", "openmpi"]
+    task = script(cluster, " && ".join(str(shop.program(mpi).path) for mpi in order))
+    assert_world(cluster.run("srun", *UNEVEN, "--mpi-check", task), runs=len(order))
+
+
 def test_a_script_names_intel_mpis_pmi_library(cluster, shop):
     task = script(cluster, f'export I_MPI_PMI_LIBRARY={system_library("libpmi.so.0")}; exec "$@"')
     program = counter(shop, "intel-2021")

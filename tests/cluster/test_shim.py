@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from expect import UNEVEN, assert_world, messages, pmix_type, shown
+from expect import SOUND_BARRIER, UNEVEN, assert_world, messages, pmix_type, shown
 
 from harness.mpis import SOURCES, conda_prefix, flags_for
 
@@ -125,6 +125,23 @@ def test_only_a_node_with_enough_ranks_gets_the_shared_store(cluster, shop):
 def test_pmix_is_served_when_dev_shm_is_full(cluster, shop):
     with cluster.mounted(["n1"], "-t", "tmpfs", "-o", "size=4k", "tmpfs", "/dev/shm"):
         assert_world(cluster.run("srun", "-wn1", "-n20", "--mpi-check", shop.program("libpmix").path), 20)
+
+
+@pytest.mark.parametrize("front", [[], ["bash", "-c", 'eval "$0"']], ids=["direct", "hidden"])
+def test_pmix_tells_a_rank_all_that_slurms_server_does(cluster, shop, front):
+    def told(mode):
+        cluster.await_free_nodes()
+        result = cluster.run("srun", "-N2", "--ntasks-per-node=2", "--mpi=pmix", f"--mpi-check={mode}",
+                             *front, shop.program("libpmix", "pmix_keys.c").path, env=SOUND_BARRIER)
+        assert result.returncode == 0, shown(result)
+        return set(result.stdout.splitlines())
+    slurms = told("off")
+    assert "pmix.grank of 3: 3" in slurms and not slurms - told("bridge")
+
+
+def test_a_small_table_fits_under_a_hard_limit_on_file_sizes(cluster, shop):
+    front = ("prlimit", "--fsize=500000", "mpi-check", "run")
+    assert_world(cluster.run("srun", "-N1", "-n4", *front, shop.program("libpmi2").path))
 
 
 def test_a_soft_limit_on_file_sizes_does_not_bind_the_table(cluster, api2):

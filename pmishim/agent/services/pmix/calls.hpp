@@ -37,6 +37,7 @@ class Infos {
     const auto typed = static_cast<Number>(value);
     add(key, &typed, type);
   }
+  void rank(const char* key, size_t value) { number<pmix_rank_t>(key, value, PMIX_PROC_RANK); }
   void flag(const char* key) { number<bool>(key, 1, PMIX_BOOL); }
 
   pmix_info_t* data() { return infos_.data(); }

@@ -118,8 +118,21 @@ void PmixDoor::greet(Fd socket) {
         std::make_shared<PmixInterpreter>(context_.loop, std::move(socket), std::move(ours));
     socket = std::move(theirs);
   }
+  client.for_library = std::move(socket);
   open();
-  hand_over(std::move(socket));
+  if (node.alone() || served_.value_or(client.version) == client.version) introduce(client);
+}
+
+// libpmix keeps the job's data as it packed it for the first client, in a format that another
+// version may not read (jobbkt in gds_hash.c of 4.2.2 and 5.0.7). So a program with another version
+// waits for the last one's end, and then gets the job anew.
+void PmixDoor::introduce(Client& client) {
+  if (!client.for_library) return;
+  const auto is_known = [](const auto& entry) { return !entry.second.for_library; };
+  const bool is_other =
+      std::exchange(served_, client.version).value_or(client.version) != client.version;
+  if (is_other && !context_.node.alone() && !any(clients_, is_known)) library_.renew();
+  hand_over(std::move(client.for_library));
 }
 
 void PmixDoor::open() {
@@ -128,6 +141,7 @@ void PmixDoor::open() {
   for (auto& [id, client] : clients_) {
     if (!std::exchange(client.held, false)) continue;
     if (std::exchange(lost_one_, false)) library_.recount();
+    introduce(client);
     hold(client.socket.get(), false);
   }
 }

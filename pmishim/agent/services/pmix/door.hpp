@@ -16,6 +16,7 @@ class PmixDoor {
   struct Library {
     std::function<bool()> wake;  // false if it cannot take a client
     io::Callback recount;  // makes it expect all of the node's ranks again, after it has lost one
+    io::Callback renew;    // makes it forget the earlier programs
   };
   PmixDoor(Context& context, Library library);
 
@@ -43,7 +44,8 @@ class PmixDoor {
   struct Client {
     int rank = 0;
     Version version;
-    Fd socket;  // a second descriptor of libpmix's
+    Fd socket;       // a second descriptor of libpmix's
+    Fd for_library;  // until libpmix has it
     bool held = true;
     bool finalized = false;
     std::shared_ptr<PmixInterpreter> interpreter;
@@ -53,6 +55,7 @@ class PmixDoor {
 
   void admit(Fd socket);
   void greet(Fd socket);
+  void introduce(Client& client);
 
   Context& context_;
   Library library_;
@@ -62,6 +65,7 @@ class PmixDoor {
   std::map<rules::ProcessId, Client> clients_;
   Fd hang_ups_;  // an epoll set
   io::Event hang_up_watch_;
+  std::optional<Version> served_;  // of the last client that libpmix was given
   bool lost_one_ = false;
   bool expects_groups_ = false;
   int lone_finalizers_ = 0;  // that have yet to hang up

@@ -26,14 +26,24 @@ void add_parent(Infos& infos, const Context& context) {
   infos.flag(PMIX_SPAWNED);
 }
 
-// libpmix derives these from the two maps, but only if no rank has data of its own.
+// Slurm's server has all of these (_set_procdatas in pmixp_client.c). libpmix derives the last four
+// from the two maps, but only if no rank has data of its own.
 void add_each_rank(Infos& infos, const exchange::Roster& roster, const Context& context) {
+  std::map<int, std::vector<int>> ranks_of_app;
+  for (int rank = 0; rank < roster.size(); ++rank) {
+    ranks_of_app[roster.appnum_of_rank[rank]].push_back(rank);
+  }
   for (size_t number = 0; number < roster.nodes.size(); ++number) {
     const exchange::Roster::Node& node = roster.nodes[number];
     for (size_t local = 0; local < node.ranks.size(); ++local) {
+      const int own = node.ranks[local];
+      const std::vector<int>& app = ranks_of_app[roster.appnum_of_rank[own]];
       Infos rank;
-      rank.number<pmix_rank_t>(PMIX_RANK, node.ranks[local], PMIX_PROC_RANK);
-      rank.number(PMIX_APPNUM, roster.appnum_of_rank[node.ranks[local]]);
+      rank.rank(PMIX_RANK, own);
+      rank.rank(PMIX_GLOBAL_RANK, own);
+      rank.rank(PMIX_APP_RANK, std::lower_bound(app.begin(), app.end(), own) - app.begin());
+      rank.rank(PMIX_APPLDR, app.front());
+      rank.number(PMIX_APPNUM, roster.appnum_of_rank[own]);
       rank.number(PMIX_NODEID, number);
       rank.add(PMIX_HOSTNAME, node.name);
       rank.number<uint16_t>(PMIX_LOCAL_RANK, local, PMIX_UINT16);
@@ -65,7 +75,7 @@ void start_pmix_server(pmix_server_module_t& upcalls, const PmixAddress& address
   setenv("HWLOC_PLUGINS_PATH", "/nonexistent", 1);
   Infos infos;
   infos.add(PMIX_SERVER_NSPACE, address.name);
-  infos.number<pmix_rank_t>(PMIX_SERVER_RANK, address.node, PMIX_PROC_RANK);
+  infos.rank(PMIX_SERVER_RANK, address.node);
   infos.add(PMIX_HOSTNAME, address.node_name);
   infos.add(PMIX_SERVER_TMPDIR, address.folder);
   infos.add(PMIX_SYSTEM_TMPDIR, address.folder);
@@ -73,7 +83,7 @@ void start_pmix_server(pmix_server_module_t& upcalls, const PmixAddress& address
   check_pmix(PMIx_server_init(&upcalls, infos.data(), infos.size()), "PMIx_server_init");
 }
 
-void register_pmix_job(const Context& context, const std::string& folder) {
+void register_pmix_job(const Context& context, const std::string& folder, bool rank_keys) {
   const std::string job = context.pmix_name();
   exchange::Roster roster = *context.node.roster();
   const int node = context.node.alone() ? 0 : context.step().node;
@@ -110,10 +120,11 @@ void register_pmix_job(const Context& context, const std::string& folder) {
   }
   const std::string mapping = wire::format_mapping(roster.node_of_rank);
   if (!mapping.empty()) infos.add(PMIX_ANL_MAP, mapping);  // MPICH up to 4.2 asks for it.
-  if (has(roster.appnum_of_rank, 1) || context.birth() || release::describes_each_rank) {
+  if (!context.birth()) infos.number<bool>(PMIX_SPAWNED, 0, PMIX_BOOL);
+  const bool has_several = has(roster.appnum_of_rank, 1);
+  if (!has_several) infos.number(PMIX_APPNUM, 0);
+  if (rank_keys || has_several || context.birth() || release::describes_each_rank) {
     add_each_rank(infos, roster, context);
-  } else {
-    infos.number(PMIX_APPNUM, 0);
   }
   check_pmix(PMIx_server_register_nspace(pmix_name(job, 0).nspace, static_cast<int>(local.size()),
                                          infos.data(), infos.size(), nullptr, nullptr),
@@ -135,6 +146,10 @@ void expect_pmix_clients(const std::string& job, int count) {
   check_pmix(PMIx_server_register_nspace(pmix_name(job, 0).nspace, count, infos.data(),
                                          infos.size(), nullptr, nullptr),
              "PMIx_server_register_nspace");
+}
+
+void forget_pmix_job(const std::string& job) {
+  PMIx_server_deregister_nspace(pmix_name(job, 0).nspace, nullptr, nullptr);
 }
 
 // All at once: PMIx 4.2 miscounts a fence among some ranks that begins before all are registered.

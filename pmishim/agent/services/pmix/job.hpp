@@ -23,8 +23,9 @@ struct PmixAddress {
 void start_pmix_server(pmix_server_module_t& upcalls, const PmixAddress& address,
                        bool shared_store);
 
-// `folder` may be empty.
-void register_pmix_job(const Context& context, const std::string& folder);
+// `folder` may be empty. With `rank_keys`, it takes 5 KB for each of the step's ranks for a moment.
+void register_pmix_job(const Context& context, const std::string& folder, bool rank_keys);
+void forget_pmix_job(const std::string& job);
 // Another world of the family. Its ranks have other servers, even those on this node.
 void register_pmix_kin(const std::string& job, int size);
 

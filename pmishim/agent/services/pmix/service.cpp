@@ -159,7 +159,7 @@ PmixService::PmixService(Context& context, const Words& folders, bool shared_sto
     : context_(context),
       job_(context.pmix_name()),
       names_(context, Upcalls::table()),
-      door_(context, {[this] { return wake(); }, [this] { recount(); }}),
+      door_(context, {[this] { return wake(); }, [this] { recount(); }, [this] { renew(); }}),
       folder_(make_first(folders)),
       shared_store_(agent::release::has_shared_store && shared_store && in_memory() &&
                     shared_store_pays(context.step())),
@@ -204,6 +204,13 @@ void PmixService::recount() const {
   for (int pass = 0; pass < 2; ++pass) expect_pmix_clients(job_, local_count());
 }
 
+void PmixService::renew() {
+  recount();
+  forget_pmix_job(job_);
+  stage_ = Stage::Running;
+  register_what_is_known();
+}
+
 void PmixService::trace(const std::string& text) const {
   if (context_.trace) context_.trace(text);
 }
@@ -219,14 +226,15 @@ void PmixService::register_what_is_known() {
   if (stage_ == before) return;
   const Step& step = context_.step();
   if (roster) {
-    register_pmix_job(context_, folder_);
+    register_pmix_job(context_, folder_, offer_.pmix_rank_keys);
   } else {
     shared_store_ = false;
     expect_pmix_clients(job_, local_count());
   }
   if (before == Stage::Running) {
     register_pmix_clients(job_, context_.node.alone() ? std::vector{0} : step.local_ranks,
-                          passage_.user.value_or(geteuid()), passage_.group.value_or(getegid()));
+                          offer_.passage.user.value_or(geteuid()),
+                          offer_.passage.group.value_or(getegid()));
   }
 }
 
@@ -236,7 +244,7 @@ void PmixService::open_world() {
 }
 
 Edits PmixService::admit(int rank, const Offer& offer) {
-  passage_ = offer.passage;
+  offer_ = offer;
   if (offer.pmix_groups) door_.expect_groups();
   // A turn of the loop later, when the node's last task is on its way.
   const bool is_last = ++admitted_ == context_.step().local_ranks.size();

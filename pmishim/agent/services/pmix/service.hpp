@@ -37,6 +37,7 @@ class PmixService final : public PmixServer {
   // Starts libpmix if need be, when the tasks are already on their way.
   bool wake();
   void recount() const;
+  void renew();
   void register_what_is_known();
   int local_count() const;
   bool in_memory() const { return starts_with(folder_, "/dev/shm/"); }
@@ -51,7 +52,7 @@ class PmixService final : public PmixServer {
   bool shared_store_;
   PmixAddress address_;
   PmixKin kin_{context_, address_};
-  launch::Passage passage_;
+  Offer offer_;  // of the last task that was admitted
   Stage stage_ = Stage::Asleep;
   size_t admitted_ = 0;
   io::Event waker_;

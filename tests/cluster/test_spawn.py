@@ -171,7 +171,8 @@ WRAPS_INIT = "int MPI_Init(int* count, char*** words) { return PMPI_Init(count, 
     ("wraps-init", WRAPS_INIT + "void* unused = MPI_Comm_spawn;", True),
     ("unprofiled", "void* unused = PMPI_Comm_spawn;", True),
     ("wraps-spawn", 'void wrapper() __asm__("MPI_Comm_spawn");\nvoid wrapper() {}\n'
-                    "void* unused = PMPI_Comm_spawn;", False)], ids=["wraps-init", "unprofiled", "wraps-spawn"])
+                    "void* unused = PMPI_Comm_spawn;", False)],
+    ids=["wraps-init", "unprofiled", "wraps-spawn"])
 def test_a_librarys_own_spawn_is_told_from_a_profilers_wrapper(cluster, shop, name, code, spawns):
     flags = flags_for("mpich-3.2")
     library = shop.library(f"lib{name}.so", f"#include <mpi.h>\n{code}", *flags)

@@ -71,7 +71,7 @@ std::string find_call(const Facts& facts, std::initializer_list<std::string_view
   for (const Object& object : image.objects()) {
     // Most of a program's libraries are those of its MPI, which do not call it.
     if (is_library && has(object.needed_by, mpi.name)) continue;
-    if (is_binding(object, image)) continue;
+    if (is_binding(object, image) && dir_name(object.path) == dir_name(mpi.path)) continue;
     const auto& imports = object.elf->imports();
     // A profiler's wrapper only passes on the calls of others.
     const auto call = std::find_if(imports.begin(), imports.end(), [&](std::string_view symbol) {

@@ -175,7 +175,7 @@ WRAPS_INIT = "int MPI_Init(int* count, char*** words) { return PMPI_Init(count, 
     ids=["wraps-init", "unprofiled", "wraps-spawn"])
 def test_a_librarys_own_spawn_is_told_from_a_profilers_wrapper(cluster, shop, name, code, spawns):
     flags = flags_for("mpich-3.2")
-    library = shop.library(f"lib{name}.so", f"#include <mpi.h>\n{code}", *flags)
+    library = shop.library(f"libmpi-{name}.so", f"#include <mpi.h>\n{code}", *flags)
     program = shop.compile(name, "mpi_hello.c", "-Wl,--no-as-needed", library, f"-Wl,-rpath,{library.parent}",
                            *flags)
     result = cluster.run("srun", "-n2", "--mpi=pmi2", "--mpi-check", program)

@@ -7,9 +7,9 @@ from benchmark.bench import BRIDGE, MPIS, Bench, heading, ratio, row
 from harness.cluster import JOB_USER, Cluster, Word
 from harness.mpis import environment_for, flags_for, pkg_config
 
-# The other Open MPIs hide their PMIx, and Intel MPI uses the shim, whose gets are no requests.
-RECORDED = ("mpich", "mpich-3.2", "mpich-4.1", "mpich-4.3", "mpich-5.0", "mvapich-4.1", "openmpi",
-            "openmpi-5.0")
+# The other Open MPIs hide their PMIx, and Intel MPI uses the shim, whose gets are no requests. The pmi2 of
+# Slurm 22.05 rejects the longest puts of MPICH 5.0.2.
+RECORDED = ("mpich", "mpich-3.2", "mpich-4.1", "mpich-4.3", "mvapich-4.1", "openmpi", "openmpi-5.0")
 LAYOUTS = ((16, 16), (64, 4))
 
 

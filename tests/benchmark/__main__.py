@@ -4,7 +4,7 @@ import argparse
 import subprocess
 from pathlib import Path
 
-from benchmark.bench import BRIDGE, MPIS, Bench, heading, ratio, row
+from benchmark.bench import BRIDGE, MPIS, Bench, heading, ratio, row, srun_for
 from benchmark.chart import draw_chart
 from benchmark.replay import replay
 from harness.cluster import Cluster, Word
@@ -88,7 +88,7 @@ def scripts(prefix: Path, rounds: int) -> None:
         script = cluster.script("serial.sh", "true")
         options: dict[str, list[str]] = {"off": ["--mpi-check=off"], "default": [], "ours": ["--mpi-check"]}
         for nodes, each in ((1, 1), (1, 4), (16, 1), (16, 4)):
-            srun = ["srun", f"-N{nodes}", f"--ntasks-per-node={each}", f"-n{nodes * each}"]
+            srun = srun_for(nodes, each)
             times = Bench(cluster, 3 * rounds).race(
                 {name: [*srun, *more, script] for name, more in options.items()}, nodes=nodes)
             off = times.pop("off")["wall"]

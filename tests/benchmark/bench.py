@@ -59,7 +59,7 @@ class Bench:
 
     def wire_up(self, client: str, counts: tuple[int, int], size: int = 128, *more: str) -> None:
         nodes, each = counts
-        srun = ["srun", f"-N{nodes}", f"--ntasks-per-node={each}", f"-n{nodes * each}", *more]
+        srun = [*srun_for(nodes, each), *more]
         own = self.client(client).path
         commands: dict[str, Sequence[Word]] = {"ours": [*srun, BRIDGE, own, size]}
         if client != "libpmix":
@@ -83,7 +83,7 @@ class Bench:
 
     def mpi_init(self, mpi: str, nodes: int, each: int, root: Optional[Path] = None) -> None:
         program = self.client(mpi)
-        srun = ["srun", f"-N{nodes}", f"--ntasks-per-node={each}", f"-n{nodes * each}"]
+        srun = srun_for(nodes, each)
         commands: dict[str, Sequence[Word]] = {kind: [*srun, f"--mpi={kind}", program.path]
                                                for kind in MPIS[mpi]}
         # Open MPI 4.0 needs this barrier on Slurm's server, or it crashes.
@@ -95,6 +95,10 @@ class Bench:
         row(mpi, f"{nodes} x {each}", f"{ours['inside']:.0f} ({ours['launch']:.0f})",
             f"{times[kind]['inside']:.0f} ({times[kind]['launch']:.0f}) {kind}",
             ratio(times[kind]["inside"], ours["inside"]), ratio(times[kind]["launch"], ours["launch"]))
+
+
+def srun_for(nodes: int, each: int) -> list[Word]:
+    return ["srun", f"-N{nodes}", f"--ntasks-per-node={each}", f"-n{nodes * each}"]
 
 
 def row(*cells: str) -> None:

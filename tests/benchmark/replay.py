@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from benchmark.bench import BRIDGE, MPIS, Bench, heading, ratio, row
+from benchmark.bench import BRIDGE, MPIS, Bench, heading, ratio, row, srun_for
 from harness.cluster import JOB_USER, Cluster, Word
 from harness.mpis import environment_for, flags_for, pkg_config
 
@@ -30,7 +30,7 @@ def record(bench: Bench, mpi: str, srun: list[Word], tasks: int, folder: Path) -
 
 
 def race(bench: Bench, mpi: str, nodes: int, each: int) -> None:
-    srun: list[Word] = ["srun", f"-N{nodes}", f"--ntasks-per-node={each}", f"-n{nodes * each}"]
+    srun = srun_for(nodes, each)
     folder = bench.cluster.work / f"requests.{mpi}.{nodes}"
     record(bench, mpi, srun, nodes * each, folder)
     kind = MPIS[mpi][0]

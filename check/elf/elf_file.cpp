@@ -275,7 +275,7 @@ std::string_view ElfFile::constant(std::string_view name) const {
 }
 
 // An MPI has a megabyte of literals, and is searched for a dozen. Comparing three bytes of the text
-// at 64 places at once is several times as fast as glibc's memmem.
+// at 64 places at once is faster than glibc's memmem.
 std::string_view ElfFile::from(std::string_view text) const {
   const std::string_view all = literals();
   using Block = char __attribute__((vector_size(16)));
